@@ -1,0 +1,34 @@
+// Package gzjson stores JSON compressed, so that large documents fit in a Kubernetes object.
+package gzjson
+
+import (
+	"bytes"
+	"compress/gzip"
+	"fmt"
+	"io"
+)
+
+// MaxExpanded bounds what a stored document may expand to.
+const MaxExpanded = 32 << 20
+
+// Compress packs a document. It favours speed, since a revocation waits for it.
+func Compress(document []byte) []byte {
+	var packed bytes.Buffer
+	writer, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed) // The level is valid.
+	_, _ = writer.Write(document)                             // Writes to memory cannot fail.
+	_ = writer.Close()
+	return packed.Bytes()
+}
+
+// Expand unpacks a document.
+func Expand(packed []byte) ([]byte, error) {
+	reader, err := gzip.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return nil, fmt.Errorf("not gzip: %w", err)
+	}
+	document, err := io.ReadAll(io.LimitReader(reader, MaxExpanded+1))
+	if len(document) > MaxExpanded {
+		return nil, fmt.Errorf("larger than %d MiB when expanded", MaxExpanded>>20)
+	}
+	return document, err
+}
