@@ -1,0 +1,6 @@
+// Command kubectl-chokepoint is the chokepoint command as a kubectl plugin.
+package main
+
+import "github.com/chokepoint-operator/chokepoint/internal/cli"
+
+func main() { cli.Main("kubectl chokepoint") }
