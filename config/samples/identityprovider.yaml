@@ -1,0 +1,8 @@
+# Who vouches for people. Put your own provider's issuer here.
+apiVersion: chokepoint.dev/v1alpha1
+kind: IdentityProvider
+metadata:
+  name: corp
+spec:
+  issuer: https://login.example.com/realms/ops
+  audiences: [chokepoint]
