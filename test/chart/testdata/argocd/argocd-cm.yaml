@@ -1,0 +1,4 @@
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: argocd-cm}
+data: {url: "https://argocd.example.com"}

@@ -1,0 +1,3 @@
+resources: [argocd-cm.yaml]
+components: [../../../../config/argocd]
+namespace: argocd
