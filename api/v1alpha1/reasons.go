@@ -72,6 +72,7 @@ const (
 const (
 	ReasonProxyUnavailable  Reason = "ProxyUnavailable"
 	ReasonServerUnavailable Reason = "ServerUnavailable"
+	ReasonServerRefused     Reason = "ServerRefused"
 	ReasonServerTimeout     Reason = "ServerTimeout"
 	ReasonBadServerReply    Reason = "BadServerReply"
 )

@@ -2,12 +2,14 @@
 package audit
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 	"time"
 	"unicode"
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
+	"github.com/chokepoint-operator/chokepoint/internal/refusal"
 	"github.com/chokepoint-operator/chokepoint/internal/token"
 )
 
@@ -105,6 +107,17 @@ const (
 	maxSentence = 2048
 	maxGroups   = 64
 )
+
+func (l *Line) setCause(cause *refusal.Refusal) {
+	l.Decision, l.Reason, l.Message, l.Fix = Denied, cause.Reason, cause.Message, cause.Fix
+	if cause.IsOutage() {
+		l.Decision = Unavailable
+	}
+	if l.Event == EventCall {
+		l.Outcome = cmp.Or(l.Outcome, OutcomeNone)
+	}
+	l.sanitize()
+}
 
 // sanitize bounds a refusal's text and makes it safe for a terminal, where kubectl prints it as it is.
 func (l *Line) sanitize() {

@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"log/slog"
@@ -78,17 +77,16 @@ func (t *Trail) Allow(line *Line) {
 // Refuse records a refusal and returns its reference code. The Incident goes to namespace.
 // authenticated says whether the caller proved who they are, which picks the write budget.
 func (t *Trail) Refuse(line *Line, cause *refusal.Refusal, namespace string, authenticated bool) string {
-	line.Decision, line.Reason, line.Message, line.Fix = Denied, cause.Reason, cause.Message, cause.Fix
-	if cause.IsOutage() {
-		line.Decision = Unavailable
-	}
-	if line.Event == EventCall {
-		line.Outcome = cmp.Or(line.Outcome, OutcomeNone)
-	}
-	line.sanitize()
+	line.setCause(cause)
 	line.Reference = t.incidents.Record(namespace, authenticated, line.Incident())
 	t.record(line)
 	return line.Reference
+}
+
+// Note records a refusal whose Incident another part of Chokepoint writes.
+func (t *Trail) Note(line *Line, cause *refusal.Refusal) {
+	line.setCause(cause)
+	t.record(line)
 }
 
 func (t *Trail) record(line *Line) {

@@ -1,0 +1,187 @@
+package mcp
+
+import (
+	"bytes"
+	"errors"
+	"unicode"
+)
+
+// maxFieldBytes bounds the lines of one event other than its data.
+const maxFieldBytes = 64 << 10
+
+var errLongFields = errors.New("an event's id, name or comments are larger than 64 KiB")
+
+// EventStream filters server-sent events. It writes each event anew, with LF line ends and its
+// data on one line, so that every client splits the stream where we did.
+type EventStream struct {
+	// Resumable is true once an event had an id, from which a client can resume.
+	Resumable bool
+
+	mark    byteOrderMark
+	message scanner
+	// line is the current line, until it turns out to be data.
+	line []byte
+	// before and after are the event's other lines, on either side of its data.
+	before, after []byte
+	// inData is true within a data line, and dataStarts until its first byte.
+	inData, dataStarts bool
+	hasData            bool
+	// foreign marks data that is no JSON-RPC message, such as a keep-alive. It is left out.
+	foreign bool
+	afterCR bool
+}
+
+// AppendEvent writes a message as an event.
+func AppendEvent(out, message []byte) []byte {
+	return append(append(append(out, "event: message\ndata: "...), message...), "\n\n"...)
+}
+
+// BetweenEvents reports whether the output so far ends at an event's end, where another may be added.
+func (e *EventStream) BetweenEvents() bool { return !e.message.streaming }
+
+// Rewrite filters the next piece.
+func (e *EventStream) Rewrite(out, piece []byte) ([]byte, error) {
+	piece = e.mark.trim(piece)
+	// Each line end is searched for once, so that a piece of many lines is not read many times.
+	cr, lf := -1, -1
+	for at := 0; at < len(piece); {
+		if e.afterCR {
+			if e.afterCR = false; piece[at] == '\n' {
+				at++
+				continue
+			}
+		}
+		if cr < at {
+			cr = indexFrom(piece, at, '\r')
+		}
+		if lf < at {
+			lf = indexFrom(piece, at, '\n')
+		}
+		end := min(cr, lf)
+		err := e.continueLine(piece[at:end])
+		if err == nil && end < len(piece) {
+			e.afterCR = end == cr
+			out, err = e.endLine(out)
+		}
+		if err != nil {
+			return out, err
+		}
+		at = end + 1
+	}
+	if e.message.overflowing() {
+		out = e.message.take(e.beginData(out))
+	}
+	return out, nil
+}
+
+func indexFrom(p []byte, from int, c byte) int {
+	if i := bytes.IndexByte(p[from:], c); i >= 0 {
+		return from + i
+	}
+	return len(p)
+}
+
+func (e *EventStream) continueLine(part []byte) error {
+	const field = "data:"
+	if missing := len(field) - len(e.line); !e.inData && missing > 0 {
+		n := min(missing, len(part))
+		if e.line, part = append(e.line, part[:n]...), part[n:]; string(e.line) == field {
+			// Lines of data join with a space, which is all that a line break can mean in JSON.
+			if e.hasData {
+				if err := e.feedData([]byte(" ")); err != nil {
+					return err
+				}
+			}
+			e.inData, e.dataStarts, e.hasData = true, true, true
+		}
+	}
+	if !e.inData {
+		if e.line = append(e.line, part...); len(e.line)+len(e.before)+len(e.after) > maxFieldBytes {
+			return errLongFields
+		}
+		return nil
+	}
+	if e.dataStarts && len(part) > 0 {
+		e.dataStarts, part = false, bytes.TrimPrefix(part, []byte(" "))
+	}
+	return e.feedData(part)
+}
+
+func (e *EventStream) feedData(data []byte) error {
+	if e.foreign {
+		return nil
+	}
+	err := e.message.feed(data)
+	if err != nil && e.message.state == beforeMessage {
+		e.foreign = true
+		return nil
+	}
+	return err
+}
+
+func (e *EventStream) endLine(out []byte) ([]byte, error) {
+	line, wasData := e.line, e.inData
+	e.line, e.inData = e.line[:0], false
+	if len(line) == 0 {
+		return e.endEvent(out)
+	}
+	// Some clients also split lines at other control characters, so none may pass.
+	if wasData || bytes.ContainsFunc(line, func(r rune) bool { return unicode.IsControl(r) && r != '\t' || r == '\u2028' || r == '\u2029' }) {
+		return out, nil
+	}
+	name, _, _ := bytes.Cut(line, []byte(":"))
+	switch string(name) {
+	case "data":
+		e.hasData = true
+	case "", "id", "event", "retry":
+		e.Resumable = e.Resumable || string(name) == "id"
+		switch {
+		case e.hasData:
+			e.after = append(append(e.after, line...), '\n')
+		case len(name) == 0 && len(e.before) == 0: // A keep-alive comment must not wait for an event.
+			out = append(append(out, line...), '\n')
+		default:
+			e.before = append(append(e.before, line...), '\n')
+		}
+	}
+	return out, nil
+}
+
+func (e *EventStream) beginData(out []byte) []byte {
+	if e.message.streaming {
+		return out
+	}
+	return append(append(out, e.before...), "data: "...)
+}
+
+func (e *EventStream) endEvent(out []byte) ([]byte, error) {
+	isMessage := e.message.state != beforeMessage
+	if isMessage {
+		if err := e.message.finish(); err != nil {
+			return out, err
+		}
+	}
+	switch {
+	case !e.hasData || e.foreign || e.message.summary.withheld:
+		out = append(out, e.before...)
+	case isMessage:
+		out = append(e.message.take(e.beginData(out)), '\n')
+	default:
+		out = append(e.beginData(out), '\n')
+	}
+	out = append(append(out, e.after...), '\n')
+	e.message.reset()
+	e.before, e.after, e.hasData, e.foreign = e.before[:0], e.after[:0], false, false
+	return out, nil
+}
+
+// Finish passes on a last message that lacks only its blank line, as some clients would accept it.
+func (e *EventStream) Finish(out []byte) ([]byte, error) {
+	if e.message.state == beforeMessage {
+		return out, nil
+	}
+	return e.endEvent(out)
+}
+
+// Release frees the buffer of an unfinished event.
+func (e *EventStream) Release() { e.message.reset() }

@@ -1,0 +1,129 @@
+package wire
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"sync"
+
+	"github.com/valyala/fasthttp"
+)
+
+// Why a reply could not be read. These never quote it.
+var (
+	ErrTimeout = errors.New("no complete reply came in time")
+	ErrClosed  = errors.New("the connection closed before the reply was complete")
+	ErrNotHTTP = errors.New("the reply is not valid HTTP/1.1, or its headers are larger than 16 KiB")
+)
+
+const pieceSize = 128 << 10
+
+var pieces = sync.Pool{New: func() any { return new([pieceSize]byte) }}
+
+// Response is a reply whose body is still arriving.
+type Response struct {
+	client  *Client
+	conn    net.Conn
+	reader  *bufio.Reader
+	http    *fasthttp.Response
+	release func(reuse bool)
+	ctx     context.Context
+	disarm  func() bool
+	piece   *[pieceSize]byte
+
+	complete, reusable bool
+}
+
+func (r *Response) readHead() error {
+	r.http.StreamBody = true
+	r.http.Header.SetNoDefaultContentType(true)
+	if err := r.http.Read(r.reader); err != nil {
+		return err
+	}
+	r.complete = r.http.BodyStream() == nil || r.http.Header.ContentLength() == 0
+	return nil
+}
+
+// Header is valid until Close.
+func (r *Response) Header() *fasthttp.ResponseHeader { return &r.http.Header }
+
+// Status is the reply's status code.
+func (r *Response) Status() int { return r.http.StatusCode() }
+
+// MediaType is JSON or EventStream, or else empty: for another type, an encoded body, or no body.
+func (r *Response) MediaType() string {
+	mediaType, _, _ := bytes.Cut(r.http.Header.ContentType(), []byte(";"))
+	mediaType = bytes.TrimSpace(mediaType)
+	switch encoding := r.http.Header.ContentEncoding(); {
+	case r.complete || len(encoding) > 0 && !bytes.EqualFold(encoding, []byte("identity")):
+		return ""
+	case bytes.EqualFold(mediaType, []byte(JSON)):
+		return JSON
+	case bytes.EqualFold(mediaType, []byte(EventStream)):
+		return EventStream
+	default:
+		return ""
+	}
+}
+
+// Waiting reports whether Next would have to wait for the network.
+func (r *Response) Waiting() bool { return !r.complete && r.reader.Buffered() == 0 }
+
+// Next returns what has arrived of the body, which is valid until the next call. With the last
+// piece, which may be empty, it returns io.EOF.
+func (r *Response) Next() ([]byte, error) {
+	if r.complete {
+		return nil, io.EOF
+	}
+	// A stream may be silent for hours, and holds no large buffer meanwhile.
+	if r.Waiting() && r.http.Header.ContentLength() < 0 {
+		r.releasePiece()
+		_, _ = r.reader.Peek(1) // The read below meets the same error.
+	}
+	if r.piece == nil {
+		r.piece = pieces.Get().(*[pieceSize]byte)
+	}
+	n, err := r.http.BodyStream().Read(r.piece[:])
+	if r.complete = err == io.EOF; err != nil && !r.complete { //nolint:errorlint // Read returns it bare.
+		return nil, r.explain(err)
+	}
+	return r.piece[:n], err
+}
+
+func (r *Response) explain(err error) error {
+	_, isNetwork := errors.AsType[*net.OpError](err)
+	switch {
+	case r.ctx.Err() != nil:
+		return context.Cause(r.ctx)
+	case isTimeout(err):
+		return ErrTimeout
+	case isNetwork || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
+		return ErrClosed
+	default:
+		return ErrNotHTTP
+	}
+}
+
+func (r *Response) releasePiece() {
+	if r.piece != nil {
+		pieces.Put(r.piece)
+		r.piece = nil
+	}
+}
+
+// Close ends the reply. If its body was not read to the end, that closes the connection, which
+// tells the server that nobody is listening.
+func (r *Response) Close() {
+	if r.http == nil {
+		return
+	}
+	uncancelled := r.disarm()
+	r.release(uncancelled && r.complete && r.reusable && r.reader.Buffered() == 0 && !r.http.ConnectionClose())
+	fasthttp.ReleaseResponse(r.http)
+	r.client.pool.ReleaseReader(r.reader)
+	r.releasePiece()
+	r.http = nil
+}
