@@ -86,3 +86,11 @@ func ToolsChangedNotification(subscription []byte) []byte {
 	}
 	return Encode(Object{"method": ToolsChanged, "params": Object{"_meta": Object{metaSubscription: jsontext.Value(subscription)}}})
 }
+
+// MalformedCode tells a body that is no JSON at all from one that is no valid request.
+func MalformedCode(body []byte) int {
+	if len(body) > 0 && !jsontext.Value(body).IsValid(jsontext.AllowDuplicateNames(true)) {
+		return CodeParseError
+	}
+	return CodeInvalidRequest
+}

@@ -61,7 +61,7 @@ func mirroredPaths(name string, schema map[string]any) [][]string {
 	properties, _ := schema["properties"].(map[string]any)
 	for property, child := range properties {
 		child, _ := child.(map[string]any)
-		if header, _ := child["x-mcp-header"].(string); header != "" && strings.EqualFold(header, name) {
+		if header, _ := child["x-mcp-header"].(string); header != "" && sameHeader(header, name) {
 			paths = append(paths, []string{property})
 		}
 		for _, nested := range mirroredPaths(name, child) {
@@ -87,4 +87,9 @@ func mirrorsValue(header string, value []byte) bool {
 	a, _, errA := big.ParseFloat(mirrored, 10, precision, big.ToNearestEven)
 	b, _, errB := big.ParseFloat(string(value), 10, precision, big.ToNearestEven)
 	return errA == nil && errB == nil && a.Cmp(b) == 0
+}
+
+// sameHeader also takes "_" for "-", as servers behind CGI-style gateways do.
+func sameHeader(a, b string) bool {
+	return strings.EqualFold(strings.ReplaceAll(a, "_", "-"), strings.ReplaceAll(b, "_", "-"))
 }

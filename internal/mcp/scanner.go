@@ -238,6 +238,6 @@ func (s *scanner) finish() error {
 	if !s.streaming {
 		s.summary.Filtered = s.held.B
 	}
-	s.filter.Message(&s.summary)
+	s.filter.Passed(&s.summary)
 	return nil
 }

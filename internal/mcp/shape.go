@@ -21,8 +21,8 @@ type Filter interface {
 	Instructions(text string) bool
 	// Task returns the id by which the caller knows a task, or false if the task is not theirs.
 	Task(id string) (string, bool)
-	// Message is told of each complete message.
-	Message(*Summary)
+	// Passed is told of each complete message.
+	Passed(*Summary)
 }
 
 // Summary is what a server's message turned out to be.

@@ -16,7 +16,7 @@ import (
 
 // Errors never quote the input, which may hold argument values.
 var (
-	ErrSyntax    = errors.New("it is not valid JSON in UTF-8, or repeats a name")
+	ErrSyntax    = errors.New("it is not valid JSON in UTF-8, repeats a name, or nests more than 10,000 deep")
 	ErrNotObject = errors.New("a JSON object was expected")
 	ErrAmbiguous = errors.New("member names differ only by case")
 )

@@ -57,7 +57,7 @@ func (x *Exchange) MarkStanding() {
 	x.server.mu.Lock()
 	defer x.server.mu.Unlock()
 	if x.standing = true; x.server.drained {
-		x.Abort(ErrShuttingDown)
+		x.Abort(ErrDrained)
 	}
 }
 

@@ -20,18 +20,6 @@ type Rewriter interface {
 	Interrupt(out []byte, cause error) ([]byte, bool)
 }
 
-// Verbatim is the Rewriter that changes nothing.
-type Verbatim struct{}
-
-// Rewrite passes the piece on.
-func (Verbatim) Rewrite(out, piece []byte) ([]byte, error) { return append(out, piece...), nil }
-
-// Finish adds nothing.
-func (Verbatim) Finish(out []byte) ([]byte, error) { return out, nil }
-
-// Interrupt cuts the connection.
-func (Verbatim) Interrupt(out []byte, _ error) ([]byte, bool) { return out, false }
-
 // Relay passes a server's reply on to the caller.
 type Relay struct {
 	exchange *Exchange

@@ -53,6 +53,17 @@ func (r *Response) Header() *fasthttp.ResponseHeader { return &r.http.Header }
 // Status is the reply's status code.
 func (r *Response) Status() int { return r.http.StatusCode() }
 
+// IsEmpty reports, before the first Next, whether the reply is known to have no body.
+func (r *Response) IsEmpty() bool { return r.complete }
+
+// Discard closes a reply that is not wanted. One that has arrived whole leaves its connection usable.
+func (r *Response) Discard() {
+	for err := error(nil); err == nil && !r.Waiting(); {
+		_, err = r.Next()
+	}
+	r.Close()
+}
+
 // MediaType is JSON or EventStream, or else empty: for another type, an encoded body, or no body.
 func (r *Response) MediaType() string {
 	mediaType, _, _ := bytes.Cut(r.http.Header.ContentType(), []byte(";"))

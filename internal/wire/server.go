@@ -18,8 +18,10 @@ import (
 
 // Why a request's context ends early.
 var (
-	ErrCallerGone   = errors.New("the caller disconnected")
-	ErrShuttingDown = errors.New("this replica is shutting down")
+	ErrCallerGone = errors.New("the caller disconnected")
+	// ErrDrained ends standing streams, and ErrShuttingDown the calls that outlast the grace period.
+	ErrDrained      = errors.New("this replica is draining")
+	ErrShuttingDown = errors.New("this replica shut down")
 )
 
 // watchInterval is how often the requests still open get a goroutine to notice a disconnect. Most
@@ -81,9 +83,9 @@ func (s *Server) Serve(ctx context.Context) error {
 
 	s.draining.Store(true)
 	time.Sleep(s.Drain)
-	s.endOpen(true)
+	s.endOpen(ErrDrained)
 	if !shutDown(server, s.Grace) {
-		s.endOpen(false)
+		s.endOpen(ErrShuttingDown)
 		shutDown(server, time.Second)
 	}
 	_ = s.Listener.Close() // In case Serve had not yet taken it over.
@@ -96,13 +98,13 @@ func shutDown(server *fasthttp.Server, timeout time.Duration) bool {
 	return server.ShutdownWithContext(ctx) == nil
 }
 
-func (s *Server) endOpen(onlyStanding bool) {
+func (s *Server) endOpen(cause error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.drained = true
 	for x := range s.open {
-		if x.standing || !onlyStanding {
-			x.Abort(ErrShuttingDown)
+		if x.standing || errors.Is(cause, ErrShuttingDown) {
+			x.Abort(cause)
 		}
 	}
 }

@@ -1,0 +1,54 @@
+package admission
+
+import (
+	"time"
+
+	"github.com/maypok86/otter/v2"
+
+	"github.com/chokepoint-operator/chokepoint/internal/cache"
+	"github.com/chokepoint-operator/chokepoint/internal/refusal"
+	"github.com/chokepoint-operator/chokepoint/internal/token"
+)
+
+const (
+	tokenCacheBytes = 96 << 20
+	// A token also costs its claims and, in the router, a narrowed copy or two.
+	tokenWeightFactor = 3
+)
+
+// Bearer is a token whose signature was verified. T is what its user wants to keep with it.
+type Bearer[T any] struct {
+	Token  string
+	Claims *token.Claims
+	Kept   T
+}
+
+// Tokens verifies each token once.
+type Tokens[T any] struct {
+	Trust    token.Trust
+	verified *otter.Cache[string, *Bearer[T]]
+}
+
+// NewTokens returns a verifier. It takes over what previous, which may be nil, has verified, unless
+// a key was withdrawn since.
+func NewTokens[T any](trust token.Trust, previous *Tokens[T]) *Tokens[T] {
+	if previous != nil && trust.Covers(&previous.Trust) {
+		return &Tokens[T]{trust, previous.verified}
+	}
+	return &Tokens[T]{trust, cache.New(tokenCacheBytes, token.Lifetime+time.Second, func(compact string, _ *Bearer[T]) int {
+		return tokenWeightFactor * len(compact)
+	})}
+}
+
+func (t *Tokens[T]) verify(compact []byte) (*Bearer[T], *refusal.Refusal) {
+	if bearer, ok := cache.Lookup(t.verified, compact); ok {
+		return bearer, nil
+	}
+	bearer := &Bearer[T]{Token: string(compact)}
+	var cause *refusal.Refusal
+	if bearer.Claims, cause = t.Trust.Verify(bearer.Token); cause != nil {
+		return nil, cause
+	}
+	t.verified.Set(bearer.Token, bearer)
+	return bearer, nil
+}
