@@ -1,0 +1,193 @@
+package proxy
+
+import (
+	"time"
+
+	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
+	"github.com/chokepoint-operator/chokepoint/internal/admission"
+	"github.com/chokepoint-operator/chokepoint/internal/credential"
+	"github.com/chokepoint-operator/chokepoint/internal/mcp"
+	"github.com/chokepoint-operator/chokepoint/internal/policy"
+	"github.com/chokepoint-operator/chokepoint/internal/refusal"
+	"github.com/chokepoint-operator/chokepoint/internal/strictjson"
+)
+
+// admit runs every check that comes before a byte is sent to the server.
+func (c *call) admit() error {
+	if c.state == nil {
+		return refusal.New(v1alpha1.ReasonProxyUnavailable, "The proxy has no policy yet.").WithFix("Check that the operator is running.")
+	}
+	for _, check := range [...]func(*call) *refusal.Refusal{(*call).authenticate, (*call).parse, (*call).checkMirroredNames, (*call).unbindSession} {
+		if cause := check(c); cause != nil {
+			return cause
+		}
+	}
+	if err := c.authorize(); err != nil {
+		return err
+	}
+	for _, check := range [...]func(*call) *refusal.Refusal{(*call).checkMirroredArguments, (*call).unbindTasks, (*call).takeTurn} {
+		if cause := check(c); cause != nil {
+			return cause
+		}
+	}
+	return nil
+}
+
+func (c *call) authenticate() *refusal.Refusal {
+	c.Origin, c.Server = c.state.tokens.Trust.Origin, c.state.server
+	bearer, cause := admission.Authenticate(&c.Visit, c.state.tokens, c.state.audience)
+	if cause == nil {
+		c.holder = credential.Holder{Claims: bearer.Claims, Token: bearer.Token}
+	}
+	return cause
+}
+
+func (c *call) parse() *refusal.Refusal {
+	if cause := c.Read(); cause != nil {
+		return cause
+	}
+	if err := c.Parse(); err != nil {
+		return admission.Malformed(err.Error())
+	}
+	if c.Span.TraceID == "" {
+		c.Trace(c.Message.Traceparent)
+	}
+	c.standing = c.HTTP.IsGet() || c.Message.Method == mcp.Listen
+	return nil
+}
+
+func mismatch(header string) *refusal.Refusal {
+	return refusal.New(v1alpha1.ReasonHeaderMismatch, "The header %.80s does not match the request's body.", header).
+		WithFix("Send the same value in the header as in the body.")
+}
+
+// checkMirroredNames keeps a server that routes by header from running what the body does not name.
+func (c *call) checkMirroredNames() *refusal.Refusal {
+	if header := c.Headers.Method; header != nil && string(header) != c.Message.Method && c.HTTP.IsPost() {
+		return mismatch(mcp.MethodHeader)
+	}
+	if !c.HTTP.IsPost() {
+		c.Headers.Method, c.Headers.Name, c.Headers.Params = nil, nil, nil
+	}
+	if header := c.Headers.Name; header != nil && c.Message.Known && !mcp.Mirrors(string(header), c.Message.Name) {
+		return mismatch(mcp.NameHeader)
+	}
+	return nil
+}
+
+func (c *call) checkMirroredArguments() *refusal.Refusal {
+	if len(c.Headers.Params) == 0 || c.use.Offered == nil {
+		return nil
+	}
+	schema := c.use.Offered.InputSchema()
+	for _, param := range c.Headers.Params {
+		if !mcp.MirrorsArgument(string(param.Name), string(param.Value), schema, c.Message.Arguments) {
+			return mismatch(mcp.ParamHeaderPrefix + string(param.Name))
+		}
+	}
+	return nil
+}
+
+func (c *call) authorize() error {
+	message, offers := &c.Message, c.state.link.offers
+	c.use = policy.Request{Object: policy.TheServer}
+	switch message.Target {
+	case mcp.TargetTool:
+		c.use = policy.Request{Object: policy.Tool, Name: message.Name, Arguments: message.Arguments}
+		c.use.Offered = offers.known(&c.holder, message.Name, c.Line.Time)
+	case mcp.TargetPrompt:
+		c.use = policy.Request{Object: policy.Prompt, Name: message.Name}
+	case mcp.TargetResource:
+		c.use = policy.Request{Object: policy.Resource, Name: message.Name}
+	}
+	cause := c.decide()
+	// Only a call that passes every other rule can make the proxy ask the server.
+	if cause != nil && cause.Reason == v1alpha1.ReasonToolNotOffered {
+		offered, err := offers.fetch(c.Context(), &c.holder, message.Name)
+		if err != nil {
+			return err
+		}
+		c.use = policy.Request{Object: policy.Tool, Name: message.Name, Arguments: message.Arguments, Offered: offered}
+		cause = c.decide()
+	}
+	if cause != nil {
+		return cause
+	}
+	if c.HTTP.IsPost() && !message.Known {
+		return refusal.New(v1alpha1.ReasonUnknownMethod, "The method %.64q is not one that the proxy can check, with or without an id as it was sent.", message.Method).
+			WithFix("Use a method of MCP 2025-03-26 through 2026-07-28.")
+	}
+	// From here on the call is only judged again, by policies to come, and its body may be gone.
+	c.use = policy.Request{Object: c.use.Object, Name: c.use.Name, Offered: c.use.Offered, IgnoreConditions: true}
+	return nil
+}
+
+// decide judges by the latest policy, since reading a body or listing tools can take long.
+func (c *call) decide() *refusal.Refusal {
+	latest := c.proxy.state.Load()
+	delegation, cause := c.judge(latest, time.Now())
+	c.Line.PolicyRevision, c.Line.Delegation = latest.revision, delegation
+	if c.use.Offered != nil {
+		c.Line.Digest = c.use.Offered.Digest
+	}
+	return cause
+}
+
+func (c *call) judge(s *state, now time.Time) (delegation string, cause *refusal.Refusal) {
+	if s.unusable != nil {
+		return "", s.unusable
+	}
+	verdict := s.engine.Decide(c.caller(), &c.use, now)
+	if !verdict.Allowed() {
+		return verdict.Delegation, s.engine.Describe(verdict, c.caller(), &c.use)
+	}
+	for _, uri := range c.Message.Subscriptions {
+		subscription := &policy.Request{Object: policy.Resource, Name: uri}
+		if refused := s.engine.Decide(c.caller(), subscription, now); !refused.Allowed() {
+			return refused.Delegation, s.engine.Describe(refused, c.caller(), subscription)
+		}
+	}
+	return verdict.Delegation, nil
+}
+
+func (c *call) unbindSession() *refusal.Refusal {
+	if len(c.Headers.Session) == 0 {
+		return nil
+	}
+	id, kind, ok := c.state.link.binder.unbind(c.caller(), string(c.Headers.Session))
+	if !ok || kind == kindTask {
+		return refusal.New(v1alpha1.ReasonForeignSession, "The session was not opened by this agent for this person.").
+			WithFix("Open one MCP session for each person.")
+	}
+	c.Headers.Session, c.sessionKind = []byte(id), kind
+	return nil
+}
+
+func (c *call) unbindTasks() *refusal.Refusal {
+	binder := c.state.link.binder
+	for _, task := range c.Message.Tasks {
+		id, kind, ok := binder.unbind(c.caller(), task.ID)
+		if !ok || kind != kindTask {
+			return refusal.New(v1alpha1.ReasonForeignTask, "The task was not started by this agent for this person.").
+				WithFix("Ask about a task with a token of the person who started it.")
+		}
+		binder.ownTasks().Set(task.ID, struct{}{})
+		c.edits = append(c.edits, mcp.Edit{At: task.At, Value: strictjson.Quote(id)})
+		if c.Headers.Name != nil && c.Message.Target == mcp.TargetTask && task.ID == c.Message.Name {
+			c.Headers.Name = []byte(mcp.MirrorValue(id))
+		}
+	}
+	return nil
+}
+
+func (c *call) takeTurn() *refusal.Refusal {
+	if c.Message.IsCall {
+		if cause := c.proxy.limits.take(c.caller(), c.state.engine.CallsPerMinute(c.caller().Agent), c.Line.Time); cause != nil {
+			return cause
+		}
+	}
+	if c.announces = c.HTTP.IsGet() || c.standing && c.Message.WantsToolChanges; c.announces {
+		c.visibleTools = c.fingerprintTools(c.state, c.Line.Time)
+	}
+	return c.proxy.open.add(c)
+}
