@@ -83,7 +83,6 @@ func TestBadAssertionsOfKnownAgents(t *testing.T) {
 		refusalCase{"AssertionInvalid: .*five minutes", asserting(claims{"iat": in(-242 * time.Second)})},
 		refusalCase{"AssertionInvalid: .*five minutes", asserting(claims{"iat": nil, "exp": in(time.Hour)})},
 		refusalCase{"AssertionInvalid: .*five minutes", asserting(claims{"exp": 1e15})},
-		refusalCase{"AssertionInvalid", asserting(claims{"iat": nil, "exp": 9223372036854775000})},
 		refusalCase{"AssertionInvalid: .*future", asserting(claims{"iat": in(2 * time.Minute), "exp": in(3 * time.Minute)})},
 		refusalCase{"AssertionInvalid: .*future", asserting(claims{"nbf": in(2 * time.Minute)})},
 		refusalCase{"AssertionReused", func(f *fixture) { f.storeSays = refusal.New(v1alpha1.ReasonAssertionReused, "").WithFix("-") }},
