@@ -16,6 +16,7 @@ import (
 	"github.com/chokepoint-operator/chokepoint/internal/policy"
 	"github.com/chokepoint-operator/chokepoint/internal/refusal"
 	"github.com/chokepoint-operator/chokepoint/internal/replay"
+	"github.com/chokepoint-operator/chokepoint/internal/telemetry"
 	"github.com/chokepoint-operator/chokepoint/internal/token"
 )
 
@@ -46,7 +47,9 @@ type attempt struct {
 }
 
 func (e *Endpoint) serveToken(w http.ResponseWriter, r *http.Request) {
-	a := &attempt{Endpoint: e, line: audit.Line{Time: time.Now(), Event: audit.EventExchange}}
+	span := telemetry.StartSpan(r.Header.Get(telemetry.TraceparentHeader))
+	a := &attempt{Endpoint: e, line: audit.Line{Time: time.Now(), Event: audit.EventExchange, TraceID: span.TraceID}}
+	defer span.End(&a.line)
 	issued, failed := a.run(r)
 	if failed == nil {
 		e.Trail.Allow(&a.line)

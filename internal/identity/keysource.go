@@ -12,9 +12,9 @@ import (
 	"github.com/go-jose/go-jose/v4"
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/transport"
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
+	"github.com/chokepoint-operator/chokepoint/internal/egress"
 )
 
 const (
@@ -70,8 +70,7 @@ func newKeySource(way connection, log *slog.Logger) *keySource {
 		afterBadSignature: rate.NewLimiter(rate.Every(refetchInterval), 1),
 		afterFailure:      rate.NewLimiter(rate.Every(time.Second), 2),
 	}
-	s.client = &http.Client{Timeout: 2 * fetchTimeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	s.client.Transport, s.clientErr = transport.New(&transport.Config{TLS: transport.TLSConfig{CAData: []byte(way.caBundle)}})
+	s.client, s.clientErr = egress.HTTPClient(way.caBundle)
 	s.current.Store(&keyState{err: errors.New("the first fetch has not ended")})
 	return s
 }
