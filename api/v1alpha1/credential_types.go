@@ -117,7 +117,8 @@ type TokenExchange struct {
 // Consent describes an OAuth client at a third party. Its redirect URI is
 // <origin>/api/v1/consent/callback.
 type Consent struct {
-	// AuthorizationURL is where the person grants access.
+	// AuthorizationURL is where the person grants access. Extra parameters go in its query, such as
+	// ?access_type=offline.
 	AuthorizationURL EndpointURL `json:"authorizationURL"`
 	// TokenURL is where codes and refresh tokens are redeemed.
 	TokenURL EndpointURL `json:"tokenURL"`
@@ -126,6 +127,10 @@ type Consent struct {
 	// ClientSecretRef holds the client's secret, in this namespace. A public client has none.
 	// +optional
 	ClientSecretRef *SecretKeyRef `json:"clientSecretRef,omitempty"`
+	// ClientSecretIn says where the third party expects the secret: Header (HTTP Basic, the default)
+	// or Body.
+	// +optional
+	ClientSecretIn SecretPlacement `json:"clientSecretIn,omitempty"`
 	// Scopes to ask for.
 	// +kubebuilder:validation:MaxItems=64
 	// +listType=atomic
@@ -141,6 +146,10 @@ type ProviderClient struct {
 	// SecretKeyRef holds the client secret.
 	// +optional
 	SecretKeyRef *SecretKeyRef `json:"secretKeyRef,omitempty"`
+	// SecretIn says where the provider expects the secret: Header (HTTP Basic) or Body. The default
+	// is Body for Entra and Auth0, and Header for the others.
+	// +optional
+	SecretIn SecretPlacement `json:"secretIn,omitempty"`
 	// PrivateKeyRef holds an RSA or P-256 key in PEM, to sign client assertions with. For Entra,
 	// put its certificate in the same value.
 	// +optional
@@ -153,6 +162,16 @@ type ProviderClient struct {
 	// +optional
 	SubjectTokenType Name `json:"subjectTokenType,omitempty"`
 }
+
+// SecretPlacement is where a client secret goes in a token request.
+// +kubebuilder:validation:Enum=Header;Body
+type SecretPlacement string
+
+// The placements: client_secret_basic and client_secret_post.
+const (
+	SecretInHeader SecretPlacement = "Header"
+	SecretInBody   SecretPlacement = "Body"
+)
 
 // UpstreamAllowance lets the servers of some namespaces get upstream tokens. One entry must cover
 // all that a server asks for.
@@ -194,3 +213,10 @@ type EndpointURL = string
 // +kubebuilder:validation:XValidation:rule="self.matches('^[A-Za-z0-9][A-Za-z0-9_.-]*$')",message="write a header name in letters, digits, '-', '_' and '.'"
 // +kubebuilder:validation:XValidation:rule="!self.matches('(?i)^(host|connection|keep-alive|upgrade|te|trailer|expect|transfer-encoding|content-.*|accept|accept-encoding|last-event-id|mcp-(session-id|protocol-version|method|name|param-.*))$')",message="the proxy sets this header itself: choose another"
 type HeaderName = string
+
+// Reasons why a consent page connected nothing.
+const (
+	ReasonConsentLinkInvalid Reason = "ConsentLinkInvalid"
+	ReasonConsentDeclined    Reason = "ConsentDeclined"
+	ReasonWrongPerson        Reason = "WrongPerson"
+)

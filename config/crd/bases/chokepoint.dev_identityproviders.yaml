@@ -211,6 +211,14 @@ spec:
                     - key
                     - name
                     type: object
+                  secretIn:
+                    description: |-
+                      SecretIn says where the provider expects the secret: Header (HTTP Basic) or Body. The default
+                      is Body for Entra and Auth0, and Header for the others.
+                    enum:
+                    - Header
+                    - Body
+                    type: string
                   secretKeyRef:
                     description: SecretKeyRef holds the client secret.
                     properties:

@@ -73,7 +73,9 @@ spec:
                       grants access.
                     properties:
                       authorizationURL:
-                        description: AuthorizationURL is where the person grants access.
+                        description: |-
+                          AuthorizationURL is where the person grants access. Extra parameters go in its query, such as
+                          ?access_type=offline.
                         maxLength: 1024
                         pattern: ^(https://[^/?#@ ]+|http://(localhost|127([.][0-9]{1,3}){3}|\[::1\])(:[0-9]+)?)([/?][^#
                           ]*)?$
@@ -82,6 +84,14 @@ spec:
                         description: ClientID is the client's id at the third party.
                         maxLength: 512
                         minLength: 1
+                        type: string
+                      clientSecretIn:
+                        description: |-
+                          ClientSecretIn says where the third party expects the secret: Header (HTTP Basic, the default)
+                          or Body.
+                        enum:
+                        - Header
+                        - Body
                         type: string
                       clientSecretRef:
                         description: ClientSecretRef holds the client's secret, in
