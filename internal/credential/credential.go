@@ -68,6 +68,10 @@ func New(config *Config) (Source, error) {
 		return fixed{present(spec, config.Upstream.Secret)}, nil
 	case v1alpha1.CredentialSignedToken:
 		return newSigned(config)
+	case v1alpha1.CredentialImpersonation:
+		return newImpersonation(&config.Upstream)
+	case v1alpha1.CredentialTokenExchange, v1alpha1.CredentialConsent:
+		return newBrokeredSource(config)
 	default:
 		return nil, refusal.New(v1alpha1.ReasonCredentialMisconfigured, "This proxy does not know the credential type %q.", spec.Type)
 	}
