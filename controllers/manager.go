@@ -61,7 +61,7 @@ func ManagerOptions(config Config) manager.Options {
 		Scheme:                        scheme,
 		Cache:                         cache.Options{ByObject: byObject},
 		Client:                        client.Options{FieldOwner: operatorName},
-		Controller:                    ctrlconfig.Controller{SkipNameValidation: new(true)},
+		Controller:                    ctrlconfig.Controller{SkipNameValidation: new(true), UsePriorityQueue: new(true)},
 		Metrics:                       metricsserver.Options{BindAddress: "0"},
 		LeaderElection:                config.LeaderElection,
 		LeaderElectionID:              operatorName,

@@ -1,0 +1,220 @@
+package controllers
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
+	"github.com/chokepoint-operator/chokepoint/internal/names"
+	"github.com/chokepoint-operator/chokepoint/internal/policy"
+)
+
+// revisionLag lets a burst of policy changes cost one write of status.policyRevision.
+const revisionLag = 250 * time.Millisecond
+
+// ledger records which version of each object the written policies hold. Status is made from it, so
+// that Ready means in force. It wakes only the objects that wait for a policy, not all that are in it.
+type ledger struct {
+	mutex    sync.RWMutex
+	policies map[types.NamespacedName]*writtenPolicy
+
+	waitersMutex sync.Mutex
+	waiters      map[types.NamespacedName]sets.Set[kindAndName]
+
+	// queues holds the work queue of each kind.
+	queues sync.Map
+	// complete is true once every server has had an entry since the operator started.
+	complete atomic.Bool
+}
+
+// writtenPolicy describes a server's policy Secret. It does not change once it is in the ledger.
+type writtenPolicy struct {
+	revision string
+	// inputs are the McpServer, Agents, Delegations and ToolReviews that it was made from.
+	inputs map[types.UID]client.Object
+	// took is how long it took to make.
+	took time.Duration
+	policyFacts
+}
+
+// policyFacts are the parts of a policy that seldom change, and that status shows at once.
+type policyFacts struct {
+	reviews policy.Reviews
+	// dropped are the sorted client ids of the agents that did not fit.
+	dropped []string
+	// trustedKeys are the ids of the token service's keys, and proxyKeys the server's own public keys.
+	trustedKeys, proxyKeys []string
+	// flaw is why the server does not work, although its policy was written.
+	flaw *problem
+	// failure is why the latest write failed. All else then describes the one before.
+	failure *problem
+}
+
+func (p *writtenPolicy) holds(object client.Object) bool {
+	held, found := p.inputs[object.GetUID()]
+	return found && sameInput(held, object)
+}
+
+// drops reports whether an Agent, or the Agent of a Delegation, was left out.
+func (p *writtenPolicy) drops(object client.Object) bool {
+	if len(p.dropped) == 0 {
+		return false
+	}
+	var agent string
+	switch object := object.(type) {
+	case *v1alpha1.Agent:
+		agent = object.Name
+	case *v1alpha1.Delegation:
+		agent = object.Spec.Agent
+	}
+	_, found := slices.BinarySearch(p.dropped, names.Qualified(object.GetNamespace(), agent))
+	return found
+}
+
+func newLedger() *ledger {
+	return &ledger{policies: map[types.NamespacedName]*writtenPolicy{}, waiters: map[types.NamespacedName]sets.Set[kindAndName]{}}
+}
+
+// wakes is the source through which the ledger queues objects of a kind.
+func (l *ledger) wakes(kind client.Object) source.Source {
+	return source.Func(func(_ context.Context, queue workQueue) error {
+		l.queues.Store(reflect.TypeOf(kind), queue)
+		return nil
+	})
+}
+
+func (l *ledger) wake(object kindAndName, after time.Duration) {
+	if queue, started := l.queues.Load(object.kind); started {
+		queue.(workQueue).AddAfter(reconcile.Request{NamespacedName: object.NamespacedName}, after)
+	}
+}
+
+// policyOf returns an empty entry for a server that has none.
+func (l *ledger) policyOf(server types.NamespacedName) *writtenPolicy {
+	l.mutex.RLock()
+	defer l.mutex.RUnlock()
+	if written := l.policies[server]; written != nil {
+		return written
+	}
+	return &writtenPolicy{}
+}
+
+// record sets a server's entry or, given nil, removes it.
+func (l *ledger) record(server types.NamespacedName, is *writtenPolicy) {
+	was := l.policyOf(server)
+	l.mutex.Lock()
+	if l.policies[server] = is; is == nil {
+		delete(l.policies, server)
+		is = &writtenPolicy{}
+	}
+	l.mutex.Unlock()
+
+	l.waitersMutex.Lock()
+	waiters := l.waiters[server]
+	delete(l.waiters, server)
+	l.waitersMutex.Unlock()
+	for waiter := range waiters {
+		l.wake(waiter, 0)
+	}
+
+	serverID := kindAndName{reflect.TypeFor[*v1alpha1.McpServer](), server}
+	if reflect.DeepEqual(was.policyFacts, is.policyFacts) {
+		if was.revision != is.revision {
+			l.wake(serverID, revisionLag)
+		}
+		return
+	}
+	l.wake(serverID, 0)
+	reviewed := !reflect.DeepEqual(was.reviews, is.reviews)
+	for _, input := range is.inputs {
+		if _, isAgent := input.(*v1alpha1.Agent); isAgent && reviewed || was.drops(input) != is.drops(input) {
+			l.wake(identify(input), 0)
+		}
+	}
+}
+
+func (l *ledger) recordFailure(server types.NamespacedName, failure *problem) {
+	if failed := *l.policyOf(server); failed.failure == nil || *failed.failure != *failure {
+		failed.failure = failure
+		l.record(server, &failed)
+	}
+}
+
+// standing is whether an object is in force. While it is pending, its status is left as it is: the
+// stale observedGeneration says so.
+type standing struct {
+	pending bool
+	problem *problem
+}
+
+// standingOf asks that the policies of these servers hold the object as it is, and that no other
+// policy still holds an earlier version. Unless they do, the object is woken when one of them changes.
+func (l *ledger) standingOf(object client.Object, servers ...*v1alpha1.McpServer) (result standing) {
+	l.mutex.RLock()
+	defer l.mutex.RUnlock()
+	var touched []types.NamespacedName
+	for _, server := range servers {
+		touched = append(touched, client.ObjectKeyFromObject(server))
+	}
+	for server, written := range l.policies {
+		if held, found := written.inputs[object.GetUID()]; found && !sameInput(held, object) {
+			touched = append(touched, server)
+		}
+	}
+	for _, server := range touched {
+		switch written := l.policies[server]; {
+		case written == nil || !written.holds(object) && written.failure == nil:
+			result.pending = true
+		case !written.holds(object):
+			result.problem = waiting(reasonPolicyNotWritten, "The policy of McpServer %s cannot be written: see its status", server)
+		case written.drops(object):
+			result.problem = stalled(reasonPolicyFull, "The policy of McpServer %s is full, so the agent is left out and refused there: "+
+				"name groups in place of long lists of people, or register the server a second time", server)
+		default:
+			continue
+		}
+		l.waitersMutex.Lock()
+		if l.waiters[server] == nil {
+			l.waiters[server] = sets.New[kindAndName]()
+		}
+		l.waiters[server].Insert(identify(object))
+		l.waitersMutex.Unlock()
+	}
+	return result
+}
+
+// allPolicies reports whether every server has an entry, and each passes the test.
+func (o *operator) allPolicies(ctx context.Context, test func(*writtenPolicy) bool) (bool, error) {
+	servers, err := o.servers(ctx)
+	o.ledger.mutex.RLock()
+	defer o.ledger.mutex.RUnlock()
+	return err == nil && !slices.ContainsFunc(servers, func(server *v1alpha1.McpServer) bool {
+		written := o.ledger.policies[client.ObjectKeyFromObject(server)]
+		return server.DeletionTimestamp == nil && (written == nil || !test(written))
+	}), err
+}
+
+// awaitLedger blocks until the policies that an earlier operator wrote are accounted for.
+func (o *operator) awaitLedger(ctx context.Context) error {
+	if o.ledger.complete.Load() {
+		return nil
+	}
+	err := wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		return o.allPolicies(ctx, func(*writtenPolicy) bool { return true })
+	})
+	if err == nil {
+		o.ledger.complete.Store(true)
+	}
+	return err
+}
