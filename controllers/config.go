@@ -173,8 +173,6 @@ func (c *Config) validate() error {
 	switch {
 	case err != nil || origin.Host == "" || !slices.Contains([]string{"http://" + origin.Host, "https://" + origin.Host}, c.origin()):
 		return errors.New("write origin as a scheme and a host with no path, such as https://chokepoint.example.com")
-	case c.Image == "":
-		return errors.New("image is required")
 	case c.Namespace == "" || c.StateNamespace == "":
 		return errors.New("namespace and stateNamespace may not be empty")
 	case c.TLS.Enabled && c.TLS.IssuerRef.Name == "":

@@ -3,10 +3,12 @@ package controllers
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -107,7 +109,7 @@ func tunedBy(spec *v1alpha1.ProxySpec, tuned WorkloadConfig) WorkloadConfig {
 		})
 	}
 	if spec.Resources != nil {
-		tuned.Resources = mergeResources(tuned.Resources, spec.Resources)
+		tuned.Resources = mergeResources(tuned.Resources, spec.Resources.DeepCopy())
 	}
 	return tuned
 }
@@ -115,23 +117,24 @@ func tunedBy(spec *v1alpha1.ProxySpec, tuned WorkloadConfig) WorkloadConfig {
 // mergeResources moves a default out of the way where a request would exceed its limit.
 func mergeResources(defaults corev1.ResourceRequirements, own *v1alpha1.Resources) corev1.ResourceRequirements {
 	merged := corev1.ResourceRequirements{Requests: corev1.ResourceList{}, Limits: corev1.ResourceList{}}
-	for name, request := range defaults.Requests {
-		if limit, limited := own.Limits[string(name)]; limited && limit.Cmp(request) < 0 {
-			request = limit
+	maps.Copy(merged.Requests, defaults.Requests)
+	maps.Copy(merged.Limits, defaults.Limits)
+	merge := func(name corev1.ResourceName, request, limit *resource.Quantity) {
+		if usual, set := defaults.Requests[name]; set && limit != nil && limit.Cmp(usual) < 0 {
+			merged.Requests[name] = *limit
 		}
-		merged.Requests[name] = request
-	}
-	for name, limit := range defaults.Limits {
-		if request, requested := own.Requests[string(name)]; requested && request.Cmp(limit) > 0 {
-			limit = request
+		if usual, set := defaults.Limits[name]; set && request != nil && request.Cmp(usual) > 0 {
+			merged.Limits[name] = *request
 		}
-		merged.Limits[name] = limit
+		if request != nil {
+			merged.Requests[name] = *request
+		}
+		if limit != nil {
+			merged.Limits[name] = *limit
+		}
 	}
-	for name, request := range own.Requests {
-		merged.Requests[corev1.ResourceName(name)] = request
-	}
-	for name, limit := range own.Limits {
-		merged.Limits[corev1.ResourceName(name)] = limit
-	}
+	merge(corev1.ResourceCPU, own.Requests.CPU, own.Limits.CPU)
+	merge(corev1.ResourceMemory, own.Requests.Memory, own.Limits.Memory)
+	merge(corev1.ResourceEphemeralStorage, own.Requests.EphemeralStorage, own.Limits.EphemeralStorage)
 	return merged
 }

@@ -47,6 +47,9 @@ func Setup(mgr manager.Manager, config Config) error {
 	if err := config.validate(); err != nil {
 		return err
 	}
+	if config.Image == "" {
+		return errors.New("image is required")
+	}
 	o := &operator{
 		config:     config,
 		client:     mgr.GetClient(),

@@ -44,6 +44,7 @@ type RateLimit struct {
 	// CallsPerMinute is the sustained rate, and the largest burst, of tool calls, resource reads
 	// and prompt fetches.
 	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=2147483647
 	CallsPerMinute int32 `json:"callsPerMinute"`
 }
 
@@ -91,7 +92,10 @@ type AgentPublicKey struct {
 	PublicKey string `json:"publicKey"`
 
 	// ExpiresAt is when the key stops being accepted, such as "2027-06-30T00:00:00Z".
-	// +kubebuilder:validation:XValidation:rule="self > timestamp('1970-01-01T00:00:00Z')",message="write expiresAt like 2027-06-30T00:00:00Z"
+	// +kubebuilder:validation:XValidation:rule="self > timestamp('1970-01-01T00:00:00Z') && self < timestamp('9999-12-31T23:59:59.5Z')",message="write expiresAt like 2027-06-30T00:00:00Z"
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Format=date-time
+	// +kubebuilder:validation:Pattern=`^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$`
 	// +optional
 	ExpiresAt *metav1.Time `json:"expiresAt,omitempty"`
 }

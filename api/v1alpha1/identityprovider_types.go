@@ -50,7 +50,7 @@ type IdentityProviderSpec struct {
 	Claims *ClaimNames `json:"claims,omitempty"`
 
 	// ServiceWhen overrides the preset's test for a service's token. It is CEL over claims, such
-	// as: claims.sub == claims.client_id.
+	// as: has(claims.client_id) && claims.sub == claims.client_id. If it fails, the token is refused.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=4096
 	// +optional

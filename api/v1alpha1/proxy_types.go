@@ -45,12 +45,14 @@ type ProxySpec struct {
 type Autoscaling struct {
 	// MinReplicas is the fewest pods.
 	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=100
 	MinReplicas int32 `json:"minReplicas"`
 	// MaxReplicas is the most pods.
 	// +kubebuilder:validation:Maximum=100
 	MaxReplicas int32 `json:"maxReplicas"`
 	// TargetCPUPercent is the average CPU use to keep, as a share of the request. The default is 80.
 	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=100000
 	// +optional
 	TargetCPUPercent *int32 `json:"targetCPUPercent,omitempty"`
 }
@@ -59,10 +61,30 @@ type Autoscaling struct {
 type Resources struct {
 	// Requests are what the scheduler reserves.
 	// +optional
-	Requests map[string]resource.Quantity `json:"requests,omitempty"`
+	Requests Amounts `json:"requests,omitzero"`
 	// Limits are the most that the container may use.
 	// +optional
-	Limits map[string]resource.Quantity `json:"limits,omitempty"`
+	Limits Amounts `json:"limits,omitzero"`
+}
+
+// Amounts are quantities of each resource. Their pattern is narrower than Kubernetes' own, which lets
+// through exponents that no client can decode: one such object would stop every watch of its kind.
+type Amounts struct {
+	// CPU is such as 500m.
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:Pattern=`^[0-9]{1,15}([.][0-9]{1,9})?([KMGTP]i|[mkMGTP]|[eE][0-9])?$`
+	// +optional
+	CPU *resource.Quantity `json:"cpu,omitempty"`
+	// Memory is such as 256Mi.
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:Pattern=`^[0-9]{1,15}([.][0-9]{1,9})?([KMGTP]i|[mkMGTP]|[eE][0-9])?$`
+	// +optional
+	Memory *resource.Quantity `json:"memory,omitempty"`
+	// EphemeralStorage is such as 1Gi.
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:Pattern=`^[0-9]{1,15}([.][0-9]{1,9})?([KMGTP]i|[mkMGTP]|[eE][0-9])?$`
+	// +optional
+	EphemeralStorage *resource.Quantity `json:"ephemeral-storage,omitempty"`
 }
 
 // Toleration is a pod's toleration of a taint.

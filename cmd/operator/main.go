@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"log/slog"
@@ -42,6 +43,8 @@ func run(configPath, adminAddress string) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", configPath, err)
 	}
+	// kustomize can rewrite an image in a variable, but not inside a file.
+	config.Image = cmp.Or(config.Image, os.Getenv("CHOKEPOINT_IMAGE"))
 	config.Metrics = metrics.Registry
 	kube, err := ctrl.GetConfig()
 	if err != nil {
