@@ -18,10 +18,11 @@ import (
 	"github.com/chokepoint-operator/chokepoint/internal/replay"
 	"github.com/chokepoint-operator/chokepoint/internal/telemetry"
 	"github.com/chokepoint-operator/chokepoint/internal/token"
+	"github.com/chokepoint-operator/chokepoint/internal/wire"
 )
 
-// MaxAccessTokenSize bounds an access token, in bytes, since it has to fit in a header.
-const MaxAccessTokenSize = 48 << 10
+// MaxAccessTokenSize bounds an access token, in bytes. It leaves room for a request's other headers.
+const MaxAccessTokenSize = wire.MaxHeaderBytes - 4<<10
 
 // Endpoint answers exchanges.
 type Endpoint struct {
