@@ -13,6 +13,7 @@ import (
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
 	"github.com/chokepoint-operator/chokepoint/internal/audit"
+	"github.com/chokepoint-operator/chokepoint/internal/brokerage"
 	"github.com/chokepoint-operator/chokepoint/internal/exchange"
 	"github.com/chokepoint-operator/chokepoint/internal/identity"
 	"github.com/chokepoint-operator/chokepoint/internal/incident"
@@ -28,6 +29,7 @@ type Service struct {
 	identities *identity.Verifier
 	replay     replay.Store
 	trail      *audit.Trail
+	brokerage  *brokerage.Service
 	mux        *http.ServeMux
 
 	keys   atomic.Pointer[keys]
@@ -64,6 +66,9 @@ func New(options Options) (*Service, error) {
 		Identities: s.identities, Replay: store, Trail: s.trail, StateNamespace: options.StateNamespace,
 	}
 	endpoint.Mount(s.mux)
+	if err := s.mountBrokerage(); err != nil {
+		return nil, err
+	}
 	for pattern, handler := range options.Routes {
 		s.mux.Handle(pattern, handler)
 	}
@@ -91,13 +96,19 @@ func (s *Service) Run(ctx context.Context) error {
 	defer background.Wait()
 	defer stop()
 
-	s.resources.providers.onChange(func(*v1alpha1.IdentityProvider) { s.identities.SetProviders(serving, s.resources.providers.list()) })
+	s.resources.providers.onChange(func(*v1alpha1.IdentityProvider) {
+		s.identities.SetProviders(serving, s.resources.providers.list())
+		s.brokerage.Grants.Changed()
+	})
 	background.Go(func() { s.trail.Run(serving) })
 	background.Go(func() { s.replay.Run(serving) })
 	background.Go(func() {
 		s.synced.Store(s.resources.sync(serving))
 		if s.synced.Load() && !s.Ready() {
 			s.options.Log.Info("Waiting for the operator to make the signing keys", "secret", names.Qualified(s.options.Namespace, names.SigningKeysSecret))
+		}
+		if s.synced.Load() {
+			s.brokerage.Grants.Run(serving, s.brokerage)
 		}
 	})
 
