@@ -17,7 +17,7 @@ func Allowed(provider *v1alpha1.IdentityProvider, server *v1alpha1.McpServer) er
 	if !server.Spec.Credential.Type.IsBrokered() {
 		return nil
 	}
-	needed, complete := neededBy(server)
+	needed, complete := NeededBy(server)
 	name := names.Qualified(server.Namespace, server.Name)
 	if !complete {
 		return refusal.New(v1alpha1.ReasonCredentialMisconfigured, "McpServer %s does not say which token it needs.", name).
@@ -37,8 +37,8 @@ func Allowed(provider *v1alpha1.IdentityProvider, server *v1alpha1.McpServer) er
 	return nil
 }
 
-// neededBy returns the narrowest entry that covers the server.
-func neededBy(server *v1alpha1.McpServer) (needed v1alpha1.UpstreamAllowance, complete bool) {
+// NeededBy returns the narrowest entry that covers the server.
+func NeededBy(server *v1alpha1.McpServer) (needed v1alpha1.UpstreamAllowance, complete bool) {
 	needed.Namespaces = []string{server.Namespace}
 	switch spec := &server.Spec.Credential; {
 	case spec.Type == v1alpha1.CredentialTokenExchange && spec.TokenExchange != nil:
