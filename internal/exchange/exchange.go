@@ -132,11 +132,13 @@ func (a *attempt) unknownAgent(clientID string) *refusal.Refusal {
 // admit establishes whom the agent acts for, and that it may. It returns when their token ends.
 func (a *attempt) admit(ctx context.Context) (time.Time, *refusal.Refusal) {
 	subject, refused := a.Identities.Verify(ctx, a.subjectToken, a.agent.Object.Namespace)
+	if subject != nil {
+		a.caller.Identity = subject.Identity
+		a.line.SetCaller(&a.caller)
+	}
 	if refused != nil {
 		return time.Time{}, refused
 	}
-	a.caller.Identity = subject.Identity
-	a.line.SetCaller(&a.caller)
 	a.line.Delegation, refused = a.agent.Gate.Admit(a.Identities.People(), &a.caller, time.Now())
 	if refused != nil && refused.Reason == v1alpha1.ReasonNoDelegation && subject.MissingGroups != "" {
 		refused.Message += " " + subject.MissingGroups

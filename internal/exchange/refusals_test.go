@@ -141,3 +141,16 @@ func TestOutages(t *testing.T) {
 		refusalCase{"ReplayStoreUnavailable", func(f *fixture) { f.storeSays = refusal.New(v1alpha1.ReasonReplayStoreUnavailable, "").WithFix("-") }},
 	)
 }
+
+func TestAnIncidentNamesOnlyPeopleWhomAProviderVouchedFor(t *testing.T) {
+	expired := newFixture(t)
+	expired.person = claims{"exp": in(-time.Minute), "groups": []string{"unnamed"}}
+	expired.exchange()
+	incident := <-expired.incidents
+	require.Equal(t, []any{"alice", []string{"unnamed"}, clientID}, []any{incident.Spec.Subject, incident.Spec.Groups, incident.Spec.Agent})
+
+	forged := newFixture(t)
+	forged.form.Set("subject_token", forged.provider.TokenSignedBy(token.NewKey(), claims{"sub": "alice"}))
+	forged.exchange()
+	require.Empty(t, (<-forged.incidents).Spec.Subject)
+}

@@ -3,7 +3,6 @@ package identity
 import (
 	"context"
 	"crypto/rsa"
-	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
 	"errors"
@@ -15,6 +14,8 @@ import (
 	"strings"
 
 	"github.com/go-jose/go-jose/v4"
+
+	"github.com/chokepoint-operator/chokepoint/internal/egress"
 )
 
 const (
@@ -94,7 +95,7 @@ func (s *keySource) getJSON(ctx context.Context, address string, into any) error
 	request.Header.Set("Accept", "application/json")
 	response, err := s.client.Do(request)
 	if err != nil {
-		return fmt.Errorf("%.256q %s", address, describeFailure(err))
+		return unreachable(address, err)
 	}
 	defer response.Body.Close()
 	if response.StatusCode/100 == 3 {
@@ -106,7 +107,7 @@ func (s *keySource) getJSON(ctx context.Context, address string, into any) error
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxDocumentSize+1))
 	switch {
 	case err != nil:
-		return fmt.Errorf("%.256q %s", address, describeFailure(err))
+		return unreachable(address, err)
 	case len(body) > maxDocumentSize:
 		return fmt.Errorf("%.256q answered with more than %d MiB", address, maxDocumentSize>>20)
 	case json.Unmarshal(body, into) != nil:
@@ -115,25 +116,9 @@ func (s *keySource) getJSON(ctx context.Context, address string, into any) error
 	return nil
 }
 
-// describeFailure leaves out the ports, addresses and times that differ with each attempt.
-func describeFailure(err error) string {
-	if _, is := errors.AsType[*net.DNSError](err); is {
-		return "has a host name that does not resolve"
-	}
+func unreachable(address string, err error) error {
 	if _, is := errors.AsType[x509.UnknownAuthorityError](err); is {
-		return "has a certificate from an unknown authority; put that CA in spec.tls.caBundle"
+		return fmt.Errorf("%.256q has a certificate from an unknown authority; put that CA in spec.tls.caBundle", address)
 	}
-	if _, is := errors.AsType[x509.HostnameError](err); is {
-		return "has a certificate for another host name"
-	}
-	if _, is := errors.AsType[*tls.CertificateVerificationError](err); is {
-		return "has a certificate that has expired or is otherwise invalid"
-	}
-	if failure, is := errors.AsType[net.Error](err); is && failure.Timeout() {
-		return "did not answer in time"
-	}
-	for errors.Unwrap(err) != nil {
-		err = errors.Unwrap(err)
-	}
-	return "cannot be reached: " + err.Error()
+	return fmt.Errorf("%.256q cannot be reached: %s", address, egress.Describe(err))
 }

@@ -56,7 +56,10 @@ var SignInScopes = []string{"openid", "profile", "email"}
 func (p *Provider) VerifyIDToken(ctx context.Context, compact, clientID, nonce string) (*token.Identity, error) {
 	presented, refused := parseToken(compact)
 	if refused == nil {
-		_, refused = p.verify(ctx, presented)
+		refused = p.verifySignature(ctx, presented)
+	}
+	if refused == nil {
+		_, refused = presented.checkTimes(time.Now())
 	}
 	if refused != nil {
 		return nil, refused
@@ -74,24 +77,26 @@ func (p *Provider) VerifyIDToken(ctx context.Context, compact, clientID, nonce s
 }
 
 func (p *Provider) verifyAccessToken(ctx context.Context, presented *presentedToken) (*Subject, *refusal.Refusal) {
-	expiry, refused := p.verify(ctx, presented)
-	if refused != nil {
+	if refused := p.verifySignature(ctx, presented); refused != nil {
 		return nil, refused
+	}
+	subject, unnamed := p.mapping.identify(presented.claims)
+	expiry, refused := presented.checkTimes(time.Now())
+	if refused != nil {
+		return subject, refused
 	}
 	if !presented.isFor(p.Object.Spec.Audiences...) {
-		return nil, invalid("is for %.128q, none of which is an audience of IdentityProvider %s", presented.claims.list("aud"), p.Object.Name).
+		return subject, invalid("is for %.128q, none of which is an audience of IdentityProvider %s", presented.claims.list("aud"), p.Object.Name).
 			WithFix("Have the application ask for a token for one of %q, or add its audience to spec.audiences.", p.Object.Spec.Audiences)
 	}
-	subject, refused := p.mapping.identify(presented.claims)
-	if refused != nil {
-		return nil, refused
+	if unnamed != nil {
+		return nil, unnamed
 	}
 	subject.Expiry = expiry
 	return subject, nil
 }
 
-// verify checks the signature and the times, and returns the expiry.
-func (p *Provider) verify(ctx context.Context, presented *presentedToken) (time.Time, *refusal.Refusal) {
+func (p *Provider) verifySignature(ctx context.Context, presented *presentedToken) *refusal.Refusal {
 	state := p.source.current.Load()
 	known, signed := presented.verifyWith(state.keys)
 	if !signed {
@@ -102,14 +107,14 @@ func (p *Provider) verify(ctx context.Context, presented *presentedToken) (time.
 	}
 	switch {
 	case signed:
-		return presented.checkTimes(time.Now())
+		return nil
 	case known:
-		return time.Time{}, invalid("has a signature that the keys of IdentityProvider %s do not verify", p.Object.Name).
+		return invalid("has a signature that the keys of IdentityProvider %s do not verify", p.Object.Name).
 			WithFix("Send the token unchanged, as the provider issued it.")
 	case state.err != nil:
-		return time.Time{}, p.unavailable(state.err)
+		return p.unavailable(state.err)
 	default:
-		return time.Time{}, invalid("was signed by a key that IdentityProvider %s does not publish", p.Object.Name).
+		return invalid("was signed by a key that IdentityProvider %s does not publish", p.Object.Name).
 			WithFix("Get a new token from the provider, and exchange again.")
 	}
 }

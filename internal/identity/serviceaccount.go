@@ -1,14 +1,17 @@
 package identity
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
+	"github.com/chokepoint-operator/chokepoint/internal/egress"
 	"github.com/chokepoint-operator/chokepoint/internal/refusal"
 	"github.com/chokepoint-operator/chokepoint/internal/token"
 )
@@ -46,7 +49,8 @@ func (v *Verifier) verifyServiceAccount(ctx context.Context, presented *presente
 	defer cancel()
 	review := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: presented.compact, Audiences: []string{audience}}}
 	if err := v.review(ctx, review); err != nil {
-		return nil, refusal.New(v1alpha1.ReasonProviderUnavailable, "A ServiceAccount token cannot be reviewed: the API server %s.", describeFailure(err)).
+		cause := cmp.Or(string(apierrors.ReasonForError(err)), egress.Describe(err))
+		return nil, refusal.New(v1alpha1.ReasonProviderUnavailable, "The API server did not review a ServiceAccount token: %s.", cause).
 			WithFix("Check that the token service can reach the API server, and may create tokenreviews.")
 	}
 	name := review.Status.User.Username

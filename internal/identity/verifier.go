@@ -87,7 +87,8 @@ func (v *Verifier) Provider(name string) (*Provider, bool) {
 // People says who is blocked, and which providers are in force.
 func (v *Verifier) People() policy.People { return v.providers.Load().people }
 
-// Verify says whose token an agent of namespace has presented.
+// Verify says whose token an agent of namespace has presented. If it refuses a token that
+// a provider did sign, it still returns whom that names, for the Incident.
 func (v *Verifier) Verify(ctx context.Context, compact, namespace string) (*Subject, *refusal.Refusal) {
 	presented, refused := parseToken(compact)
 	if refused != nil {

@@ -40,8 +40,9 @@ const (
 // Leases records each assertion as a Lease: the API server lets only one creation of a name succeed.
 type Leases struct {
 	health
-	leases coordination.LeaseInterface
-	rates  *ratecap.Cap
+	leases  coordination.LeaseInterface
+	rates   *ratecap.Cap
+	timeout time.Duration
 	// used keeps the copies of one stolen assertion from spending its namespace's rate.
 	used *otter.Cache[string, time.Time]
 }
@@ -55,7 +56,7 @@ func NewLeases(config *rest.Config, namespace string, rates *ratecap.Cap, log *s
 		return nil, err
 	}
 	used := otter.Must(&otter.Options[string, time.Time]{MaximumSize: maxRemembered})
-	return &Leases{health: health{log: log}, leases: client.Leases(namespace), rates: rates, used: used}, nil
+	return &Leases{health: health{log: log}, leases: client.Leases(namespace), rates: rates, timeout: timeout, used: used}, nil
 }
 
 // Use implements Store.
@@ -69,7 +70,7 @@ func (l *Leases) Use(ctx context.Context, assertion *Assertion) *refusal.Refusal
 			WithFix("Reuse each access token until it nears its expiry; or raise the cap, or use Valkey as the replay store.")
 	}
 
-	bounded, cancel := context.WithTimeout(ctx, timeout)
+	bounded, cancel := context.WithTimeout(ctx, l.timeout)
 	defer cancel()
 	_, err := l.leases.Create(bounded, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{
 		Name:   "jti-" + key,
@@ -124,7 +125,7 @@ func (l *Leases) sweep(ctx context.Context, now time.Time) error {
 // delete goes by UID: since the list, another replica may have swept the Lease, and a new assertion
 // with the same jti made it again.
 func (l *Leases) delete(ctx context.Context, lease *coordinationv1.Lease) error {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+	ctx, cancel := context.WithTimeout(ctx, l.timeout)
 	defer cancel()
 	err := l.leases.Delete(ctx, lease.Name, *metav1.NewPreconditionDeleteOptions(string(lease.UID)))
 	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {

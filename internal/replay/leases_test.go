@@ -48,7 +48,8 @@ func TestASilentAPIServerIsAnOutage(t *testing.T) {
 	silent, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	defer silent.Close()
-	store := newLeases(t, &rest.Config{Host: "http://" + silent.Addr().String()}, "state", ratecap.New(1, 1))
+	store, err := NewLeases(&rest.Config{Host: "http://" + silent.Addr().String()}, "state", ratecap.New(1, 1), quiet)
+	require.NoError(t, err)
 	require.Equal(t, v1alpha1.ReasonReplayStoreUnavailable, use(store, fresh()))
 }
 

@@ -52,6 +52,7 @@ func newNamespace(t testing.TB) string {
 func newLeases(t testing.TB, config *rest.Config, namespace string, rates *ratecap.Cap) *Leases {
 	store, err := NewLeases(config, namespace, rates, quiet)
 	require.NoError(t, err)
+	store.timeout = time.Minute // The machine may be busy.
 	return store
 }
 

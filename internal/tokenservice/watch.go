@@ -25,7 +25,7 @@ func watch[T client.Object](api cache.Getter, resource string, example T, select
 	}
 	w := &watched[T]{informers: map[string]cache.SharedIndexInformer{}}
 	for _, namespace := range namespaces {
-		informer := cache.NewSharedIndexInformer(cache.NewListWatchFromClient(api, resource, namespace, selector), example, 0, indexers)
+		informer := cache.NewSharedIndexInformer(persistent(cache.NewListWatchFromClient(api, resource, namespace, selector)), example, 0, indexers)
 		_ = informer.SetTransform(dropBookkeeping) // It fails only once the informer runs.
 		w.informers[namespace] = informer
 	}
