@@ -28,8 +28,8 @@ test: ## Run the tests of PACKAGES. ARGS go to `go test`.
 test-race: ## Test the concurrent packages under the race detector, which needs a C compiler.
 	$(WITH_TOOLS) test env CGO_ENABLED=1 go test -race -timeout 15m $(RACE_PACKAGES) $(ARGS)
 
-e2e: ## Test the chart on real pods, in the cluster that KUBECONFIG names.
-	$(WITH_TOOLS) test go test -tags e2e -count 1 -timeout 30m ./test/e2e/... $(ARGS)
+e2e: ## Test the chart on real pods, in a new cluster that KUBECONFIG names. ARGS go to `go test`.
+	$(WITH_TOOLS) test test/e2e/run.sh $(ARGS)
 
 bench: ## Measure a checked call beside a direct one, and the delay of each revocation.
 	go test ./test/integration -run '^$$' -bench Call -benchtime 5000x

@@ -1,0 +1,141 @@
+// Package dev is `chokepoint dev`: all of Chokepoint on a laptop, with no cluster.
+package dev
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/chokepoint-operator/chokepoint/internal/audit"
+	"github.com/chokepoint-operator/chokepoint/internal/dev/demo"
+	"github.com/chokepoint-operator/chokepoint/internal/dev/stack"
+	"github.com/chokepoint-operator/chokepoint/internal/manifest"
+)
+
+// maxNotReadyShown keeps a large import from burying the rest of the output.
+const maxNotReadyShown = 10
+
+type options struct {
+	stack.Options
+	paths []string
+	empty bool
+}
+
+// Command returns the dev command.
+func Command() *cobra.Command {
+	var o options
+	command := &cobra.Command{
+		Use:   "dev",
+		Short: "Run Chokepoint on this machine, with no cluster",
+		Long: `Run a real kube-apiserver and etcd, and in this process the operator, the token service and a
+proxy for each McpServer. Unless --empty is given, add a demo identity provider, a sample server
+and sample resources, and show an allowed call, a denied call and the lookup of its code.
+
+Objects and keys are kept in DIR, beside a kubeconfig and the audit log. /readyz answers 200 once
+it can be used.`,
+		Example: `  chokepoint dev
+  chokepoint dev --empty --dir /tmp/try --listen 127.0.0.1:9000 -f manifests/`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			ctx, stop := signal.NotifyContext(context.Background(), endingSignals()...)
+			defer stop()
+			o.Progress = command.ErrOrStderr()
+			if err := o.run(ctx, command.InOrStdin(), command.OutOrStdout()); ctx.Err() == nil {
+				return err
+			}
+			return nil // It was told to end, perhaps while it was starting.
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&o.Dir, "dir", "", "directory that keeps its state (default: chokepoint/dev in your cache directory)")
+	flags.StringVar(&o.Listen, "listen", "127.0.0.1:8470", "loopback address of the origin; port 0 picks a free one")
+	flags.StringArrayVarP(&o.paths, "filename", "f", nil, "file or directory of manifests to apply at start, or - for standard input; may be repeated")
+	flags.BoolVar(&o.empty, "empty", false, "leave the demo out")
+	return command
+}
+
+func endingSignals() []os.Signal {
+	if signal.Ignored(syscall.SIGHUP) { // Under nohup.
+		return []os.Signal{os.Interrupt, syscall.SIGTERM}
+	}
+	return []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP}
+}
+
+func (o *options) run(ctx context.Context, in io.Reader, out io.Writer) error {
+	objects, err := manifest.Read(in, o.paths...)
+	if err != nil {
+		return err
+	}
+	if o.Dir == "" {
+		cache, err := os.UserCacheDir()
+		if err != nil {
+			return fmt.Errorf("give --dir: %w", err)
+		}
+		o.Dir = filepath.Join(cache, "chokepoint", "dev")
+	}
+	s, err := stack.Start(ctx, o.Options)
+	if err != nil {
+		return err
+	}
+	return errors.Join(o.serve(ctx, s, objects, out), s.Stop())
+}
+
+func (o *options) serve(ctx context.Context, s *stack.Stack, objects []*manifest.Object, out io.Writer) (err error) {
+	var sample *demo.Demo
+	if !o.empty {
+		if sample, err = demo.Start(ctx, s); err != nil {
+			return err
+		}
+	}
+	if err := s.Apply(ctx, metav1.NamespaceDefault, objects); err != nil {
+		return err
+	}
+	notReady, err := s.Settle(ctx)
+	if err != nil {
+		return err
+	}
+	variables := map[string]string{"KUBECONFIG": s.Path(stack.KubeconfigFile)}
+	if sample != nil {
+		// An earlier run's experiments, such as a suspended agent, may spoil the tour. The rest still works.
+		if err := sample.Tour(ctx, variables, out); ctx.Err() != nil {
+			return ctx.Err()
+		} else if err != nil {
+			fmt.Fprintf(out, "The tour stopped: %v. For a fresh demo, choose a new --dir.\n\n", err)
+		}
+	}
+	if err := writeShellSetup(s, variables); err != nil {
+		return err
+	}
+	report(out, s, notReady)
+	if sample != nil {
+		sample.Suggest(out)
+	}
+	s.MarkReady()
+	return s.Wait(ctx)
+}
+
+func report(out io.Writer, s *stack.Stack, notReady []string) {
+	for i, line := range notReady {
+		if i == maxNotReadyShown {
+			fmt.Fprintf(out, "Not ready: %d more. See: chokepoint status -A\n", len(notReady)-i)
+			break
+		}
+		fmt.Fprintln(out, "Not ready:", audit.Printable(line, 500))
+	}
+	fmt.Fprintf(out, `Chokepoint is running at %s. Ctrl-C stops it.
+  kubeconfig  %s
+  audit log   %s
+
+In another terminal:
+  . %s   # sets KUBECONFIG, and puts chokepoint and kubectl on PATH
+  chokepoint status -A
+`, s.Origin, s.Path(stack.KubeconfigFile), s.Path(stack.AuditFile), shellQuote(s.Path(setupFile)))
+}
