@@ -9,10 +9,14 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/chokepoint-operator/chokepoint/internal/audit"
 	"github.com/chokepoint-operator/chokepoint/internal/dev/demo"
@@ -20,8 +24,8 @@ import (
 	"github.com/chokepoint-operator/chokepoint/internal/manifest"
 )
 
-// maxNotReadyShown keeps a large import from burying the rest of the output.
-const maxNotReadyShown = 10
+// These keep a large import from burying the rest of the output.
+const maxNotReadyShown, maxLine = 10, 500
 
 type options struct {
 	stack.Options
@@ -95,7 +99,7 @@ func (o *options) serve(ctx context.Context, s *stack.Stack, objects []*manifest
 			return err
 		}
 	}
-	if err := s.Apply(ctx, metav1.NamespaceDefault, objects); err != nil {
+	if err := s.Apply(ctx, metav1.NamespaceDefault, skipForeign(s, objects, o.Progress)); err != nil {
 		return err
 	}
 	notReady, err := s.Settle(ctx)
@@ -122,13 +126,29 @@ func (o *options) serve(ctx context.Context, s *stack.Stack, objects []*manifest
 	return s.Wait(ctx)
 }
 
+// skipForeign leaves out the kinds of other operators, which a GitOps directory is full of.
+func skipForeign(s *stack.Stack, objects []*manifest.Object, notices io.Writer) []*manifest.Object {
+	foreign := map[schema.GroupKind]bool{}
+	return slices.DeleteFunc(objects, func(object *manifest.Object) bool {
+		kind := object.GroupVersionKind().GroupKind()
+		if _, seen := foreign[kind]; !seen {
+			_, err := s.Client.RESTMapper().RESTMapping(kind)
+			// Something that names Chokepoint is more likely misspelt than foreign.
+			if foreign[kind] = meta.IsNoMatchError(err) && !strings.Contains(kind.Group, "chokepoint"); foreign[kind] {
+				fmt.Fprintln(notices, audit.Printable(fmt.Sprintf("%s: skipping each %s, since only Kubernetes' and Chokepoint's kinds are installed", object.At(""), kind), maxLine))
+			}
+		}
+		return foreign[kind]
+	})
+}
+
 func report(out io.Writer, s *stack.Stack, notReady []string) {
 	for i, line := range notReady {
 		if i == maxNotReadyShown {
 			fmt.Fprintf(out, "Not ready: %d more. See: chokepoint status -A\n", len(notReady)-i)
 			break
 		}
-		fmt.Fprintln(out, "Not ready:", audit.Printable(line, 500))
+		fmt.Fprintln(out, "Not ready:", audit.Printable(line, maxLine))
 	}
 	fmt.Fprintf(out, `Chokepoint is running at %s. Ctrl-C stops it.
   kubeconfig  %s

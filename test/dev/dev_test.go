@@ -68,7 +68,8 @@ func TestDemoShowsThreeStepsAndWhatItSuggestsWorks(t *testing.T) {
 const eventually = `eventually() { for _ in $(seq 300); do eval "$1" && return; sleep 0.2; done; return 1; }
 `
 
-// writeManifests writes the samples as Windows would save them, around a real server and with no provider.
+// writeManifests writes the samples as Windows would save them, around a real server, with no
+// provider and with another operator's object.
 func writeManifests(t *testing.T) string {
 	t.Helper()
 	tracker := issues.NewServer()
@@ -81,6 +82,8 @@ func writeManifests(t *testing.T) string {
 		text := strings.NewReplacer("http://issues.payments.svc:8000", server.URL, "\n", "\r\n").Replace(string(data))
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte("\ufeff"+text), 0o600))
 	}
+	const foreign = "apiVersion: cert-manager.io/v1\nkind: Certificate\nmetadata: {name: issues}\n"
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "certificate.yaml"), []byte(foreign), 0o600))
 	return dir
 }
 
@@ -117,6 +120,11 @@ func TestItBehavesAsAClusterDoes(t *testing.T) {
 	shell := func(commands string) string {
 		return p.shell(eventually + "k() { kubectl -n payments \"$@\"; }\n" + commands)
 	}
+	require.Contains(t, p.printed(), "certificate.yaml:1: skipping each Certificate.cert-manager.io")
+	require.Equal(t, "agent.chokepoint.dev/issues-agent configured\n", shell(`
+		echo '{"apiVersion":"chokepoint.dev/v1alpha1","kind":"Agent","metadata":{"name":"issues-agent"},"spec":{"environment":"prod"}}' | k apply -f -
+		k get agent issues-agent -o jsonpath='{.spec.access}'`), "kubectl apply removes what -f had applied")
+
 	proxy := shell("k get mcpserver issues -o jsonpath='{.status.proxyURL}'")
 	require.NotZero(t, status(proxy))
 

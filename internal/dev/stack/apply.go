@@ -1,30 +1,52 @@
 package stack
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
 	"github.com/chokepoint-operator/chokepoint/internal/manifest"
 )
 
-const (
-	// fieldOwner is kubectl's, so that a later `kubectl apply` can remove what a file no longer holds.
-	fieldOwner     = "kubectl"
-	appliesAtATime = 8
-)
+const appliesAtATime = 8
 
 // Apply applies objects, to namespace if they name none. It creates the namespaces that they need.
 // Of two objects with one name, the later counts.
 func (s *Stack) Apply(ctx context.Context, namespace string, objects []*manifest.Object) error {
-	needed, latest := map[string]bool{}, map[string]*manifest.Object{}
+	if err := s.place(ctx, namespace, objects); err != nil {
+		return err
+	}
+	latest := map[string]*manifest.Object{}
+	for _, object := range objects {
+		latest[identity(object)] = object
+	}
+	// Ours go last, so that the operator finds restored keys before it makes new ones.
+	var others, ours []*manifest.Object
+	for _, object := range objects {
+		switch {
+		case latest[identity(object)] != object:
+		case object.GroupVersionKind().Group == v1alpha1.GroupVersion.Group:
+			ours = append(ours, object)
+		default:
+			others = append(others, object)
+		}
+	}
+	if failures := slices.Concat(s.applyAll(ctx, others), s.applyAll(ctx, ours)); len(failures) > 0 {
+		return failures
+	}
+	return nil
+}
+
+// place settles each object's namespace, and creates it.
+func (s *Stack) place(ctx context.Context, namespace string, objects []*manifest.Object) error {
+	created := map[string]bool{"": true}
 	for _, object := range objects {
 		switch namespaced, err := s.Client.IsObjectNamespaced(&object.Unstructured); {
 		case err != nil:
@@ -34,46 +56,44 @@ func (s *Stack) Apply(ctx context.Context, namespace string, objects []*manifest
 		case object.GetNamespace() == "":
 			object.SetNamespace(namespace)
 		}
-		latest[identity(object)] = object
-		if name := object.GetNamespace(); name != "" && !needed[name] {
-			needed[name] = true
+		if name := object.GetNamespace(); !created[name] {
+			created[name] = true
 			if err := s.createNamespace(ctx, name); err != nil {
 				return describe(object, err)
 			}
 		}
 	}
-	objects = slices.Collect(maps.Values(latest))
-	failures := make([]error, len(objects))
+	return nil
+}
+
+func (s *Stack) applyAll(ctx context.Context, objects []*manifest.Object) (failures manifest.Errors) {
+	results := make([]error, len(objects))
 	var group errgroup.Group
 	group.SetLimit(appliesAtATime)
 	for i, object := range objects {
 		group.Go(func() error {
-			failures[i] = s.apply(ctx, object)
+			results[i] = s.apply(ctx, object.DeepCopy())
 			return nil
 		})
 	}
 	_ = group.Wait()
-	var errs manifest.Errors
-	for i, err := range failures {
+	for i, err := range results {
 		if err != nil {
-			errs = append(errs, describe(objects[i], err))
+			failures = append(failures, describe(objects[i], err))
 		}
 	}
-	if errs == nil {
-		return nil
-	}
-	slices.SortFunc(errs, func(a, b *manifest.Error) int {
-		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
-	})
-	return errs
+	return failures
 }
 
-func (s *Stack) apply(ctx context.Context, object *manifest.Object) error {
-	// An export from another cluster carries these, and the API server would refuse it.
-	object.SetResourceVersion("")
-	object.SetUID("")
-	object.SetManagedFields(nil)
-	return s.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(object.DeepCopy()), client.FieldOwner(fieldOwner), client.ForceOwnership)
+func (s *Stack) apply(ctx context.Context, object *unstructured.Unstructured) error {
+	// These are in an export, and mean nothing outside the cluster that it came from.
+	for _, field := range []string{"uid", "resourceVersion", "managedFields", "creationTimestamp"} {
+		unstructured.RemoveNestedField(object.Object, "metadata", field)
+	}
+	// For kubectl, the API server fills this annotation in. A later `kubectl apply` needs it to
+	// remove what the file no longer holds. If metadata is malformed, the API server says so.
+	_ = unstructured.SetNestedField(object.Object, "{}", "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
+	return s.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("kubectl"), client.ForceOwnership)
 }
 
 func (s *Stack) createNamespace(ctx context.Context, name string) error {
