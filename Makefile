@@ -31,9 +31,9 @@ test-race: ## Test the concurrent packages under the race detector, which needs 
 e2e: ## Test the chart on real pods, in a new cluster that KUBECONFIG names. ARGS go to `go test`.
 	$(WITH_TOOLS) test test/e2e/run.sh $(ARGS)
 
-bench: ## Measure a checked call beside a direct one, and the delay of each revocation.
-	go test ./test/integration -run '^$$' -bench Call -benchtime 5000x
-	go test ./test/integration -run '^$$' -bench Revocation -benchtime 20x
+bench: build ## Measure the built programs: see docs/performance.md. ARGS go to test/bench.
+	go build -o bin/ ./test/bench
+	@$(WITH_TOOLS) test bin/bench $(ARGS)
 
 lint: ## Run go vet, golangci-lint, ruff and mypy.
 	set -e; for module in $(MODULES); do (cd $$module && go vet -tags e2e ./... && $(WITH_TOOLS) lint golangci-lint run); done
