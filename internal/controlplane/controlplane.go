@@ -87,7 +87,7 @@ func Start(ctx context.Context, dir string, flags map[string]string, progress io
 	if _, err := env.Start(); err != nil {
 		return nil, errors.Join(fmt.Errorf("%w; see the logs in %s", err, dir), p.Stop())
 	}
-	env.Config.QPS = -1
+	env.Config.QPS, env.Config.DisableCompression = -1, true
 	return p, nil
 }
 

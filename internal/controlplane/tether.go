@@ -11,6 +11,7 @@ import (
 // envtest starts it as the leader of a process group, except to ask for --help, which we can spare.
 const tetherScript = `#!/bin/sh
 [ "$1" = --help ] && exit
+export GOGC="${GOGC:-250}" # Spends some memory to leave more of the processor to Chokepoint.
 exec 3<&1 1>&2
 (read -r _ <&3; kill -s KILL -- "-$$") &
 exec '%s' "$@" 3<&-

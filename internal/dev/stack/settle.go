@@ -71,6 +71,9 @@ func (s *Stack) Settle(ctx context.Context) ([]string, error) {
 
 func (s *Stack) pending(ctx context.Context) (pending []string, busy bool, err error) {
 	for _, kind := range reconciledKinds {
+		if busy {
+			break // The later kinds are the numerous ones.
+		}
 		list := &unstructured.UnstructuredList{}
 		list.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind + "List"))
 		if err := s.Client.List(ctx, list); err != nil {
