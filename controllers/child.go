@@ -197,6 +197,7 @@ func (o *operator) delete(ctx context.Context, have client.Object) error {
 	if have.GetDeletionTimestamp() != nil {
 		return nil
 	}
+	o.written.forget(have)
 	version := client.Preconditions{UID: new(have.GetUID()), ResourceVersion: new(have.GetResourceVersion())}
 	return client.IgnoreNotFound(o.client.Delete(ctx, have.DeepCopyObject().(client.Object), version))
 }

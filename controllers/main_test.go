@@ -186,6 +186,29 @@ func (w *writeRecorder) RoundTrip(request *http.Request) (*http.Response, error)
 	return w.next.RoundTrip(request)
 }
 
+// refuseWrites answers the operator's writes to some paths as an admission policy would.
+func (in *install) refuseWrites(pathPart string) {
+	in.intercept.Store(new(func(request *http.Request) *http.Response {
+		if !strings.Contains(request.Method+" "+request.URL.Path, pathPart) {
+			return nil
+		}
+		return &http.Response{StatusCode: http.StatusForbidden, Header: http.Header{"Content-Type": {"application/json"}}, Body: io.NopCloser(strings.NewReader(
+			`{"kind":"Status","apiVersion":"v1","status":"Failure","reason":"Forbidden","code":403,"message":"denied by a webhook"}`))}
+	}))
+}
+
+// holdWrites keeps the operator's writes to an object waiting until release is called.
+func (in *install) holdWrites(name string) (release func()) {
+	held, release := context.WithCancel(in.ctx)
+	in.intercept.Store(new(func(request *http.Request) *http.Response {
+		if strings.HasSuffix(request.URL.Path, name) {
+			<-held.Done()
+		}
+		return nil
+	}))
+	return release
+}
+
 // Write takes the operator's log.
 func (in *install) Write(line []byte) (int, error) {
 	in.mutex.Lock()

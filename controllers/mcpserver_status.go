@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -29,7 +30,14 @@ func (o *operator) describeServer(ctx context.Context, server *v1alpha1.McpServe
 	if err != nil {
 		return nil, err
 	}
+	deployment, err := get[appsv1.Deployment](ctx, o.client, sibling(server, names.Proxy(server.Name)))
+	if err != nil {
+		return nil, err
+	}
 	var details []metav1.Condition
+	if cause := rolloutFailure(deployment); cause != "" {
+		details = append(details, condition(v1alpha1.ConditionProxyRolledOut, false, "RolloutFailed", "%s gets no new pods: %s", describe(deployment), cause))
+	}
 	if len(written.dropped) > 0 {
 		details = append(details, condition(v1alpha1.ConditionPolicyFits, false, reasonPolicyFull,
 			"The policy is full, so these agents are refused: %s", listed(written.dropped, ", ")))

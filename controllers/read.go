@@ -152,6 +152,8 @@ func (w *writtenVersions) note(object client.Object, version string) {
 	w.versions.Store(identify(object), version)
 }
 
+func (w *writtenVersions) forget(object client.Object) { w.versions.Delete(identify(object)) }
+
 // isNewer forgets a version once the cache has caught up with it, or has lost the object.
 func (w *writtenVersions) isNewer(key types.NamespacedName, cached client.Object) bool {
 	id := kindAndName{reflect.TypeOf(cached), key}

@@ -43,6 +43,9 @@ func (o *operator) reconcileTokenService(ctx context.Context, key types.Namespac
 		w.metadata.OwnerReferences = []metav1.OwnerReference{{
 			APIVersion: "v1", Kind: "ServiceAccount", Name: account.Name, UID: account.UID, Controller: new(true),
 		}}
+	} else if o.config.TokenServiceURL == "" {
+		log.FromContext(ctx).Info("Waiting for the token service's ServiceAccount")
+		return time.Now().Add(longestRetry), nil
 	}
 	if o.config.TLS.Enabled {
 		certificate, host := w.metadata, o.config.tokenServiceHost()

@@ -197,13 +197,22 @@ func checkServes(ctx context.Context, reader client.Reader, key types.Namespaced
 	if err != nil || deployment != nil && deployment.Status.AvailableReplicas > 0 {
 		return err
 	}
-	if deployment != nil {
-		for _, c := range deployment.Status.Conditions {
-			if c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue ||
-				c.Type == appsv1.DeploymentProgressing && c.Status == corev1.ConditionFalse {
-				return waiting(reasonProxyUnavailable, "Deployment %s has no pod that serves: %s", key, c.Message)
-			}
-		}
+	if cause := rolloutFailure(deployment); cause != "" {
+		return waiting(reasonProxyUnavailable, "Deployment %s has no pod that serves: %s", key, cause)
 	}
 	return waiting(reasonProgressing, "Waiting for a pod of Deployment %s", key)
+}
+
+// rolloutFailure is why a Deployment gets no new pods, or is empty.
+func rolloutFailure(deployment *appsv1.Deployment) string {
+	if deployment == nil {
+		return ""
+	}
+	for _, c := range deployment.Status.Conditions {
+		if c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue ||
+			c.Type == appsv1.DeploymentProgressing && c.Status == corev1.ConditionFalse {
+			return cmp.Or(c.Message, c.Reason)
+		}
+	}
+	return ""
 }

@@ -32,6 +32,8 @@ const (
 	ConditionCredentialShared = "CredentialShared"
 	// ConditionUpstreamAllowed says whether some IdentityProvider allows a TokenExchange or Consent server.
 	ConditionUpstreamAllowed = "UpstreamAllowed"
+	// ConditionProxyRolledOut is present, and false, if new proxy pods fail while old ones serve.
+	ConditionProxyRolledOut = "ProxyRolledOut"
 	// ConditionPolicyFits is present, and false, if agents were left out of a server's policy.
 	ConditionPolicyFits = "PolicyFits"
 )
