@@ -57,7 +57,7 @@ tokenService:
   # Records used assertions in Valkey rather than in Leases: for high rates, and to issue tokens
   # while the API server is away.
   valkey: {}
-  #   url: rediss://valkey.example.com:6379
+  #   url: valkeys://valkey.example.com:6379
   #   passwordSecretRef: {name: valkey, key: password}
   extraArgs: []
 

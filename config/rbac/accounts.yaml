@@ -345,12 +345,9 @@ rules:
     resources:
     - leases
     verbs:
-    - get
     - list
     - create
-    - update
     - delete
-    - deletecollection
   - apiGroups:
     - ""
     resources:

@@ -11,7 +11,7 @@ system:
   - {apiGroups: [""], resources: [secrets], resourceNames: [chokepoint-signing-keys, chokepoint-broker], verbs: [list, watch]}
 state:
   # Used assertions.
-  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, create, update, delete, deletecollection]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, create, delete]}
   # Grants.
   - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, update, delete]}
   - {apiGroups: [chokepoint.dev], resources: [incidents], verbs: [create, patch]}

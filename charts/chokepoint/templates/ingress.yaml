@@ -2,7 +2,7 @@
 {{- $host := include "chokepoint.publicHost" . }}
 {{- $annotations := dict }}
 {{- /* MCP replies are streams that may be silent for as long as a tool runs, and requests may be large. */}}
-{{- $nginx := dict "proxy-buffering" "off" "proxy-request-buffering" "off" "proxy-read-timeout" "7200" "proxy-send-timeout" "7200" "proxy-body-size" "32m" "proxy-buffer-size" "32k" }}
+{{- $nginx := dict "proxy-buffering" "off" "proxy-request-buffering" "off" "proxy-read-timeout" "7200" "proxy-send-timeout" "7200" "proxy-body-size" "16m" "proxy-buffer-size" "32k" }}
 {{- if .Values.tls.enabled }}
 {{- $_ := merge $nginx (dict "backend-protocol" "HTTPS" "proxy-ssl-verify" "on" "proxy-ssl-verify-depth" "3" "proxy-ssl-name" (include "chokepoint.tokenServiceHost" .) "proxy-ssl-secret" (printf "%s/chokepoint-token-service-tls" .Release.Namespace)) }}
 {{- end }}

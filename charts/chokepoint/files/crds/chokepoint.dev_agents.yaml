@@ -211,10 +211,12 @@ spec:
                           description: ExpiresAt is when the key stops being accepted,
                             such as "2027-06-30T00:00:00Z".
                           format: date-time
+                          pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                           type: string
                           x-kubernetes-validations:
                           - message: write expiresAt like 2027-06-30T00:00:00Z
-                            rule: self > timestamp('1970-01-01T00:00:00Z')
+                            rule: self > timestamp('1970-01-01T00:00:00Z') && self
+                              < timestamp('9999-12-31T23:59:59.5Z')
                         kid:
                           description: KID is the kid header of assertions that this
                             key signs.
@@ -270,6 +272,7 @@ spec:
                       CallsPerMinute is the sustained rate, and the largest burst, of tool calls, resource reads
                       and prompt fetches.
                     format: int32
+                    maximum: 2147483647
                     minimum: 1
                     type: integer
                 required:

@@ -67,10 +67,11 @@ spec:
                 description: ExpiresAt is when the delegation ends, such as "2027-06-30T00:00:00Z".
                   By default it lasts.
                 format: date-time
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
                 x-kubernetes-validations:
                 - message: write expiresAt like 2027-06-30T00:00:00Z
-                  rule: self > timestamp('1970-01-01T00:00:00Z')
+                  rule: self > timestamp('1970-01-01T00:00:00Z') && self < timestamp('9999-12-31T23:59:59.5Z')
               limitTo:
                 description: |-
                   LimitTo narrows the Agent's access for these subjects, and is shaped like it. It never adds

@@ -288,7 +288,7 @@ spec:
               serviceWhen:
                 description: |-
                   ServiceWhen overrides the preset's test for a service's token. It is CEL over claims, such
-                  as: claims.sub == claims.client_id.
+                  as: has(claims.client_id) && claims.sub == claims.client_id. If it fails, the token is refused.
                 maxLength: 4096
                 minLength: 1
                 type: string

@@ -360,12 +360,14 @@ spec:
                       minReplicas:
                         description: MinReplicas is the fewest pods.
                         format: int32
+                        maximum: 100
                         minimum: 1
                         type: integer
                       targetCPUPercent:
                         description: TargetCPUPercent is the average CPU use to keep,
                           as a share of the request. The default is 80.
                         format: int32
+                        maximum: 100000
                         minimum: 1
                         type: integer
                     required:
@@ -405,22 +407,66 @@ spec:
                       limits.
                     properties:
                       limits:
-                        additionalProperties:
-                          anyOf:
-                          - type: integer
-                          - type: string
-                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
-                          x-kubernetes-int-or-string: true
                         description: Limits are the most that the container may use.
+                        properties:
+                          cpu:
+                            allOf:
+                            - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            - pattern: ^[0-9]{1,15}([.][0-9]{1,9})?([KMGTP]i|[mkMGTP]|[eE][0-9])?$
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            description: CPU is such as 500m.
+                            x-kubernetes-int-or-string: true
+                          ephemeral-storage:
+                            allOf:
+                            - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            - pattern: ^[0-9]{1,15}([.][0-9]{1,9})?([KMGTP]i|[mkMGTP]|[eE][0-9])?$
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            description: EphemeralStorage is such as 1Gi.
+                            x-kubernetes-int-or-string: true
+                          memory:
+                            allOf:
+                            - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            - pattern: ^[0-9]{1,15}([.][0-9]{1,9})?([KMGTP]i|[mkMGTP]|[eE][0-9])?$
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            description: Memory is such as 256Mi.
+                            x-kubernetes-int-or-string: true
                         type: object
                       requests:
-                        additionalProperties:
-                          anyOf:
-                          - type: integer
-                          - type: string
-                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
-                          x-kubernetes-int-or-string: true
                         description: Requests are what the scheduler reserves.
+                        properties:
+                          cpu:
+                            allOf:
+                            - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            - pattern: ^[0-9]{1,15}([.][0-9]{1,9})?([KMGTP]i|[mkMGTP]|[eE][0-9])?$
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            description: CPU is such as 500m.
+                            x-kubernetes-int-or-string: true
+                          ephemeral-storage:
+                            allOf:
+                            - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            - pattern: ^[0-9]{1,15}([.][0-9]{1,9})?([KMGTP]i|[mkMGTP]|[eE][0-9])?$
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            description: EphemeralStorage is such as 1Gi.
+                            x-kubernetes-int-or-string: true
+                          memory:
+                            allOf:
+                            - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            - pattern: ^[0-9]{1,15}([.][0-9]{1,9})?([KMGTP]i|[mkMGTP]|[eE][0-9])?$
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            description: Memory is such as 256Mi.
+                            x-kubernetes-int-or-string: true
                         type: object
                     type: object
                   tolerations:
