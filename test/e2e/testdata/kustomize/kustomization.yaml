@@ -1,0 +1,3 @@
+resources: [../../../../config/default]
+images:
+  - {name: chokepoint, newName: chokepoint.test/chokepoint, newTag: e2e}

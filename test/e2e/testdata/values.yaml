@@ -1,0 +1,2 @@
+image: {repository: chokepoint.test/chokepoint, tag: e2e, pullPolicy: Never}
+signingKeys: {signAfter: 5s}
