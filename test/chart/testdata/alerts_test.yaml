@@ -1,6 +1,7 @@
 rule_files: [../../../charts/chokepoint/files/alerts.yaml]
 tests:
   - name: a healthy install is quiet
+    interval: 1m
     input_series:
       - {series: 'chokepoint_decisions_total{server="a/b",event="call",decision="allowed"}', values: 0+6000x30}
       - {series: 'chokepoint_decisions_total{server="a/b",event="call",decision="denied",reason="NotGranted"}', values: 0+1x30}
@@ -18,6 +19,7 @@ tests:
       - {expr: 'max_over_time(ALERTS{alertstate="firing"}[30m])', eval_time: 30m, exp_samples: []}
 
   - name: each fault fires its alert
+    interval: 1m
     input_series:
       - {series: 'chokepoint_decisions_total{server="a/b",event="call",decision="denied",reason="NoDelegation"}', values: 0+60x30}
       - {series: 'chokepoint_decisions_total{event="exchange",decision="allowed"}', values: 0+30x30}
@@ -59,6 +61,7 @@ tests:
               description: Run "chokepoint status" in that namespace, and extend expiresAt if the access is still needed.
 
   - name: the operator goes away
+    interval: 1m
     input_series:
       - {series: 'chokepoint_resources{kind="Agent",ready="true"}', values: 1x5 stale}
     promql_expr_test:

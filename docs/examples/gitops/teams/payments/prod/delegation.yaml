@@ -1,0 +1,8 @@
+apiVersion: chokepoint.dev/v1alpha1
+kind: Delegation
+metadata:
+  name: payments-oncall
+spec:
+  agent: issues-agent
+  subjects:
+    - {kind: Group, name: payments-oncall}
