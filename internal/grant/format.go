@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
 	"github.com/chokepoint-operator/chokepoint/internal/names"
 	"github.com/chokepoint-operator/chokepoint/internal/seal"
@@ -40,11 +42,13 @@ type Tokens struct {
 
 func passed(moment time.Time) bool { return !moment.IsZero() && !time.Now().Before(moment) }
 
-// Binding is who granted what to whom. It holds no UID, since a restore from backup changes those.
+// Binding is who granted what to whom.
 type Binding struct {
 	subject, provider, server string
 	scopes                    []string
 	digest                    string
+	// serverUID is neither stored nor part of the digest, since a restore from backup changes it.
+	serverUID types.UID
 }
 
 // Bind returns a person's binding to a server, whose credential must have consent.
@@ -52,7 +56,7 @@ func Bind(provider *v1alpha1.IdentityProvider, server *v1alpha1.McpServer, subje
 	consent := server.Spec.Credential.Consent
 	b := Binding{
 		subject: subject, provider: provider.Name, server: names.Qualified(server.Namespace, server.Name),
-		scopes: slices.Compact(slices.Sorted(slices.Values(consent.Scopes))),
+		scopes: slices.Compact(slices.Sorted(slices.Values(consent.Scopes))), serverUID: server.UID,
 	}
 	// The token URL is bound too, or changing it would send refresh tokens somewhere new.
 	b.digest = hash(provider.Spec.Issuer, subject, b.server, Origin(server.Spec.URL), consent.TokenURL, consent.ClientID, strings.Join(b.scopes, " "))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -39,6 +40,8 @@ type Store struct {
 	confirmations *rate.Limiter
 	changed       chan struct{}
 	log           *slog.Logger
+	// sightings maps the UID of a Secret to its *sighting, which only sweeps modify.
+	sightings sync.Map
 }
 
 // NewStore returns a store that follows the grants once Run is called. secret returns the Secret of
@@ -59,7 +62,7 @@ func NewStore(config *rest.Config, stateNamespace string, secret func() []byte, 
 		confirmations: rate.NewLimiter(confirmationsPerSecond, 5*confirmationsPerSecond),
 		changed:       make(chan struct{}, 1), log: log,
 	}
-	_, err = s.watched.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: func(any) { s.Changed() }})
+	_, err = s.watched.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: func(any) { s.Changed() }, DeleteFunc: s.forget})
 	return s, err
 }
 
@@ -78,9 +81,14 @@ func (s *Store) Save(ctx context.Context, binding Binding, tokens *Tokens) error
 		Type: secretType, Data: data,
 	}
 	return retry.OnError(retry.DefaultRetry, apierrors.IsNotFound, func() error {
-		_, err := s.secrets.Create(ctx, secret, metav1.CreateOptions{})
+		saved, err := s.secrets.Create(ctx, secret, metav1.CreateOptions{})
 		if apierrors.IsAlreadyExists(err) {
-			_, err = s.secrets.Update(ctx, secret, metav1.UpdateOptions{})
+			saved, err = s.secrets.Update(ctx, secret, metav1.UpdateOptions{})
+		}
+		if err == nil {
+			// If the server goes before the next sweep, the grant must not pass for a restored one.
+			s.sightings.Store(saved.UID, &sighting{server: binding.serverUID})
+			s.Changed()
 		}
 		return err
 	})

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
 )
@@ -43,7 +44,6 @@ func (s *Store) Run(ctx context.Context, resources Resources) {
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	watching.Go(func() { s.watched.RunWithContext(ctx) })
-	var known map[types.UID]sighting
 	for {
 		select {
 		case <-ctx.Done():
@@ -51,32 +51,38 @@ func (s *Store) Run(ctx context.Context, resources Resources) {
 		case <-s.changed:
 		case <-time.After(sweepEvery):
 		}
-		known = s.sweep(ctx, resources, known)
+		s.sweep(ctx, resources)
 		time.Sleep(sweepPause)
 	}
 }
 
-// sighting is what earlier sweeps learnt about one Secret.
+// sighting is what this replica has learnt about one Secret.
 type sighting struct {
 	server        types.UID
 	orphanedSince time.Time
 }
 
-func (s *Store) sweep(ctx context.Context, resources Resources, before map[types.UID]sighting) map[types.UID]sighting {
-	after := make(map[types.UID]sighting, len(before))
+func (s *Store) forget(deleted any) {
+	if missed, ok := deleted.(cache.DeletedFinalStateUnknown); ok {
+		deleted = missed.Obj
+	}
+	if secret, ok := deleted.(*corev1.Secret); ok {
+		s.sightings.Delete(secret.UID)
+	}
+}
+
+func (s *Store) sweep(ctx context.Context, resources Resources) {
 	for _, object := range s.watched.GetStore().List() {
 		secret := object.(*corev1.Secret)
-		seen := before[secret.UID]
-		if why := seen.judge(secret, resources, time.Now()); why != "" {
+		seen, _ := s.sightings.LoadOrStore(secret.UID, &sighting{})
+		if why := seen.(*sighting).judge(secret, resources, time.Now()); why != "" {
 			if err := s.drop(ctx, secret, why); apierrors.IsConflict(err) {
 				s.Changed()
 			} else if err != nil && ctx.Err() == nil {
 				s.log.Error("Could not drop a grant", "name", secret.Name, "error", err)
 			}
 		}
-		after[secret.UID] = seen
 	}
-	return after
 }
 
 // judge says why a grant must go, or nothing if it may stay.

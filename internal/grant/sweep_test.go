@@ -85,3 +85,13 @@ func TestARestoredGrantWaitsForItsServer(t *testing.T) {
 	require.Empty(t, restored.judge(secret, w, start.Add(OrphanGrace)))
 	require.NotEmpty(t, abandoned.judge(secret, &world{}, start.Add(OrphanGrace)))
 }
+
+func TestAGrantGoesWithAServerThatNoSweepSaw(t *testing.T) {
+	store, binding := granted(t, Tokens{Access: "access"})
+	secret, _, err := store.read(t.Context(), binding)
+	require.NoError(t, err)
+	require.NoError(t, store.watched.GetStore().Add(secret))
+	store.sweep(t.Context(), &world{provider: newWorld().provider})
+	_, _, err = store.read(t.Context(), binding)
+	require.ErrorIs(t, err, ErrNone)
+}
