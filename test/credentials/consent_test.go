@@ -122,6 +122,17 @@ func TestTwoReplicasConnectAndRefreshTogether(t *testing.T) {
 	require.Len(t, s.grants(), 1)
 }
 
+func TestAnExpiringTokenIsRefreshedWithoutA401(t *testing.T) {
+	s := newConsentSetup(t)
+	s.thirdParty.setLifetime("2")
+	s.connectAlice()
+	s.Eventually("the token was refreshed twice", func() bool {
+		require.Equal(t, connectedAccount, s.whoami())
+		return s.thirdParty.refreshCount() >= 2
+	})
+	require.Len(t, s.server.Calls(), int(s.server.runs.Load()))
+}
+
 func TestChangingTheURLSendsNoGrantThere(t *testing.T) {
 	s := newConsentSetup(t)
 	s.connectAlice()

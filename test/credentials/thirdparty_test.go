@@ -24,10 +24,11 @@ type thirdParty struct {
 	codes         map[string]url.Values
 	refreshTokens map[string]string
 	refreshes     int
+	lifetime      string
 }
 
 func newThirdParty(t *testing.T) *thirdParty {
-	p := &thirdParty{codes: map[string]url.Values{}, refreshTokens: map[string]string{}}
+	p := &thirdParty{codes: map[string]url.Values{}, refreshTokens: map[string]string{}, lifetime: "28800"}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /login/oauth/authorize", p.authorize)
 	mux.HandleFunc("POST /login/oauth/access_token", p.token)
@@ -58,7 +59,7 @@ func (p *thirdParty) token(w http.ResponseWriter, r *http.Request) {
 	}
 	refreshToken := secretMark + rand.Text()
 	p.refreshTokens[refreshToken] = owner
-	fmt.Fprint(w, url.Values{"access_token": {p.issue(owner)}, "refresh_token": {refreshToken}, "expires_in": {"28800"}, "token_type": {"bearer"}}.Encode())
+	fmt.Fprint(w, url.Values{"access_token": {p.issue(owner)}, "refresh_token": {refreshToken}, "expires_in": {p.lifetime}, "token_type": {"bearer"}}.Encode())
 }
 
 // redeem names the account after the scopes that it granted.
@@ -83,6 +84,12 @@ func (p *thirdParty) redeem(r *http.Request) (owner, failure string) {
 		return "", "bad_verification_code"
 	}
 	return "account with " + asked.Get("scope"), ""
+}
+
+func (p *thirdParty) setLifetime(seconds string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.lifetime = seconds
 }
 
 func (p *thirdParty) refreshCount() int {
