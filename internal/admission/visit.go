@@ -105,12 +105,13 @@ func (v *Visit) Read() *refusal.Refusal {
 func (v *Visit) read(limit int) *refusal.Refusal {
 	var err error
 	v.bodyRead = true
-	switch v.Body, err = v.ReadBody(limit); {
+	switch v.Body, err = v.ReadBody(limit, wire.Owner{Agent: v.Line.Agent, Subject: v.Line.Subject}); {
 	case errors.Is(err, wire.ErrBodyTooLarge):
 		return refusal.New(v1alpha1.ReasonTooLarge, "The request's body is larger than %d MiB.", wire.MaxBodyBytes>>20).
 			WithFix("Send less in one call, for instance a link in place of a file.")
 	case errors.Is(err, wire.ErrNoRoom):
-		return refusal.New(v1alpha1.ReasonOverloaded, "This replica holds too many large requests at once.").WithFix("Add replicas.")
+		return refusal.New(v1alpha1.ReasonOverloaded, "Too many large requests are in progress on this replica, in all or of this caller.").
+			WithFix("Send fewer at once, or add replicas.")
 	case err != nil:
 		return Malformed("its body arrived too slowly, or broke off")
 	}

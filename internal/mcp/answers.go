@@ -29,7 +29,7 @@ type Object = map[string]any
 // Encode writes a JSON-RPC message with the given members.
 func Encode(members Object) []byte {
 	members["jsonrpc"] = "2.0"
-	message, _ := json.Marshal(members, json.Deterministic(true), jsontext.AllowInvalidUTF8(true)) // Every value has a JSON form.
+	message, _ := json.Marshal(members, json.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsontext.PreserveRawStrings(true)) // Every value has a JSON form.
 	return message
 }
 

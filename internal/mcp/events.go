@@ -14,7 +14,7 @@ var errLongFields = errors.New("an event's id, name or comments are larger than 
 // EventStream filters server-sent events. It writes each event anew, with LF line ends and its
 // data on one line, so that every client splits the stream where we did.
 type EventStream struct {
-	// Resumable is true once an event had an id, from which a client can resume.
+	// Resumable is true once an event had an id or a retry time, so that a client will reconnect.
 	Resumable bool
 
 	mark    byteOrderMark
@@ -134,7 +134,7 @@ func (e *EventStream) endLine(out []byte) ([]byte, error) {
 	case "data":
 		e.hasData = true
 	case "", "id", "event", "retry":
-		e.Resumable = e.Resumable || string(name) == "id"
+		e.Resumable = e.Resumable || string(name) == "id" || string(name) == "retry"
 		switch {
 		case e.hasData:
 			e.after = append(append(e.after, line...), '\n')

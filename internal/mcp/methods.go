@@ -62,6 +62,8 @@ type method struct {
 	// isCall marks the methods that do a server's work. They count against a rate limit, and may
 	// answer that they need input.
 	isCall bool
+	// legacyOnly marks the methods with a target that 2026-07-28 removed.
+	legacyOnly bool
 }
 
 // methods are all that a client may send. Any other is refused.
@@ -78,12 +80,12 @@ var methods = map[string]method{
 	"resources/list":           {},
 	"resources/templates/list": {},
 	"resources/read":           {target: TargetResource, isCall: true},
-	"resources/subscribe":      {target: TargetResource},
-	"resources/unsubscribe":    {target: TargetResource},
+	"resources/subscribe":      {target: TargetResource, legacyOnly: true},
+	"resources/unsubscribe":    {target: TargetResource, legacyOnly: true},
 	"completion/complete":      {target: targetReference},
 	ListTasks:                  {},
 	"tasks/get":                {target: TargetTask},
-	"tasks/result":             {target: TargetTask},
+	"tasks/result":             {target: TargetTask, legacyOnly: true},
 	"tasks/update":             {target: TargetTask},
 	"tasks/cancel":             {target: TargetTask},
 

@@ -212,7 +212,8 @@ func (p *parser) interpret() error {
 		return errors.New("id must be an integer or a string, of at most 1 KiB")
 	}
 	known, ok := methods[p.Method]
-	if p.Known = ok && known.notification == (p.ID == nil); !p.Known {
+	removed := known.legacyOnly && p.Version >= ModernVersion
+	if p.Known = ok && !removed && known.notification == (p.ID == nil); !p.Known {
 		return nil
 	}
 	p.IsCall, p.Target = known.isCall, known.target

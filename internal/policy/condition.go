@@ -15,8 +15,12 @@ import (
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
 )
 
-// conditionCostLimit bounds one evaluation, in CEL's units of about one operation each.
-const conditionCostLimit = 1_000_000
+// Bounds on one evaluation, in CEL's units: about one for an operation, or for ten bytes searched.
+// A condition that loops gets less, since CEL's accounting slows down with each turn.
+const (
+	plainCostLimit = 10_000_000
+	loopCostLimit  = 50_000
+)
 
 var conditionEnv = sync.OnceValues(func() (*cel.Env, error) {
 	return cel.NewEnv(
@@ -54,11 +58,15 @@ var CompileCondition = memoize(10_000, func(when string) *Condition {
 	if output := checked.OutputType(); output != cel.BoolType && output != cel.DynType {
 		return &Condition{Err: fmt.Errorf("it gives a %s, not true or false", output)}
 	}
-	condition := &Condition{}
-	ast.PreOrderVisit(checked.NativeRep().Expr(), ast.NewExprVisitor(condition.noteSelection))
+	condition, costLimit := &Condition{}, uint64(plainCostLimit)
+	ast.PreOrderVisit(checked.NativeRep().Expr(), ast.NewExprVisitor(func(expr ast.Expr) {
+		if condition.noteSelection(expr); expr.Kind() == ast.ComprehensionKind {
+			costLimit = loopCostLimit
+		}
+	}))
 	condition.Arguments = sortedSet(condition.Arguments)
 	if condition.Err == nil {
-		condition.program, condition.Err = env.Program(checked, cel.CostLimit(conditionCostLimit), cel.EvalOptions(cel.OptOptimize))
+		condition.program, condition.Err = env.Program(checked, cel.CostLimit(costLimit), cel.EvalOptions(cel.OptOptimize))
 	}
 	return condition
 })

@@ -88,6 +88,8 @@ func TestConditions(t *testing.T) {
 		{`args.owner == person.name`, `{"owner":"alice"}`, ""},
 		{`person.email == ""`, `{}`, notMet},
 		{`args.x == null`, `{"x":null}`, ""},
+		{`args.l.all(a, a == 1)`, `{"l":` + many + `}`, ""},
+		{`!args.text.contains("x")`, `{"text":"` + strings.Repeat("a", 12<<20) + `"}`, ""},
 		{`args.l.all(a, args.l.all(b, a == b))`, `{"l":` + many + `}`, notMet},
 		{`args.env == "test"`, `{"env":"test","ENV":"hunter2"}`, ambiguous},
 		{`!has(args.force)`, `{"Force":true}`, ambiguous},

@@ -83,7 +83,7 @@ func (r *router) handle(x *wire.Exchange) {
 		r.route(x, path)
 		return
 	}
-	body, err := x.ReadBody(maxOtherBodyBytes)
+	body, err := x.ReadBody(maxOtherBodyBytes, wire.Owner{})
 	if err != nil {
 		x.Send(http.StatusRequestEntityTooLarge, []byte(`{"error":"invalid_request","error_description":"The body is larger than 256 KiB, or incomplete."}`))
 		return

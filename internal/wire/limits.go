@@ -13,15 +13,16 @@ const (
 	MaxBodyBytes = 16 << 20
 	// SmallBodyBytes is the size up to which a body is read at once, outside the budget.
 	SmallBodyBytes = 16 << 10
-	// bodyBudgetBytes bounds the larger bodies in memory together. A request waits budgetWait for room.
-	bodyBudgetBytes = 128 << 20
-	budgetWait      = 10 * time.Second
-	maxConnections  = 20_000
+	// bodyBudgetBytes bounds the larger bodies in memory together, and ownerBudgetBytes those of one
+	// caller. A request waits budgetWait for room.
+	bodyBudgetBytes  = 160 << 20
+	ownerBudgetBytes = 64 << 20
+	budgetWait       = 10 * time.Second
+	maxConnections   = 20_000
 
-	// A caller has readTimeout for its headers, as long again for its body, and a second more for
-	// each minBodyRate bytes of it.
+	// A caller has readTimeout for its headers, and as long again for each readStep bytes of a large body.
 	readTimeout = 20 * time.Second
-	minBodyRate = 128 << 10
+	readStep    = 1 << 20
 	// A caller must take each writeStep bytes of a reply within writeTimeout.
 	writeTimeout = time.Minute
 	writeStep    = 256 << 10

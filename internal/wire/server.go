@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/valyala/fasthttp"
-	"golang.org/x/sync/semaphore"
 )
 
 // Why a request's context ends early.
@@ -38,7 +37,7 @@ type Server struct {
 	Drain, Grace time.Duration
 	Log          *slog.Logger
 
-	budget   *semaphore.Weighted
+	budget   *budget
 	draining atomic.Bool
 
 	mu         sync.Mutex
@@ -50,7 +49,7 @@ type Server struct {
 
 // Serve runs until ctx ends and the server has drained.
 func (s *Server) Serve(ctx context.Context) error {
-	s.budget = semaphore.NewWeighted(bodyBudgetBytes)
+	s.budget = newBudget()
 	s.open, s.unwatched = map[*Exchange]struct{}{}, map[*Exchange]struct{}{}
 	server := &fasthttp.Server{
 		Handler:      s.handle,
