@@ -30,6 +30,10 @@ type suite struct {
 
 var suites = []suite{
 	{"calls", (*bench).calls},
+	{"streams", (*bench).streams},
+	{"exchange", (*bench).exchange},
+	{"scale", (*bench).scale},
+	{"dev", (*bench).dev},
 }
 
 // bench is one run's settings.
@@ -39,7 +43,10 @@ type bench struct {
 	rounds   int
 	duration time.Duration
 	profiles string
-	peer     struct {
+	fleets   *regexp.Regexp
+	// growth is how many times as large the large fleets are.
+	growth, revocations int
+	peer                struct {
 		name, url string
 		pid       int
 	}
@@ -58,12 +65,12 @@ func run() (err error) {
 	for _, s := range suites {
 		all = append(all, s.name)
 	}
-	b := &bench{rows: regexp.MustCompile("")}
+	b := &bench{}
 	chosen := flag.String("suites", strings.Join(all, ","), "what to measure")
-	flag.Func("rows", "a `regexp` for the whole names of the rows of calls to measure (default all)", func(pattern string) (err error) {
-		b.rows, err = regexp.Compile("^(" + pattern + ")$")
-		return err
-	})
+	namesFlag(&b.rows, "rows", "the rows of the calls suite")
+	namesFlag(&b.fleets, "fleets", "the fleets of the scale suite: small, large and crowded")
+	flag.IntVar(&b.growth, "growth", 10, "how many times as large as the small fleet the others are")
+	flag.IntVar(&b.revocations, "revocations", 100, "how many revocations each percentile is of")
 	flag.IntVar(&b.rounds, "rounds", 5, "how many runs each median is of")
 	flag.DurationVar(&b.duration, "duration", 500*time.Millisecond, "the length of a run")
 	flag.StringVar(&b.profiles, "profiles", "", "a `directory` for a CPU profile of each case, made by perf in a further run")
@@ -78,8 +85,8 @@ func run() (err error) {
 	switch {
 	case flag.NArg() > 0 || slices.ContainsFunc(wanted, func(name string) bool { return !slices.Contains(all, name) }):
 		return fmt.Errorf("choose with -suites from %s", strings.Join(all, ","))
-	case b.rounds < 1 || b.duration <= 0:
-		return errors.New("-rounds and -duration must be more than zero")
+	case min(b.rounds, b.growth, b.revocations) < 1 || b.duration <= 0:
+		return errors.New("-rounds, -growth, -revocations and -duration must be more than zero")
 	case (b.peer.url == "") != (b.peer.pid == 0):
 		return errors.New("-peer-url and -peer-pid go together")
 	}
@@ -106,4 +113,12 @@ func run() (err error) {
 		b.UpstreamPort, b.IssuerPort = 0, 0
 	}
 	return os.RemoveAll(b.Scratch)
+}
+
+func namesFlag(chosen **regexp.Regexp, name, what string) {
+	*chosen = regexp.MustCompile("")
+	flag.Func(name, "a `regexp` that chooses, by whole name, from "+what+" (default all)", func(pattern string) (err error) {
+		*chosen, err = regexp.Compile("^(" + pattern + ")$")
+		return err
+	})
 }

@@ -30,6 +30,8 @@ type trial struct {
 	// warmUp requests come before each run, and firstUse more before a job's first.
 	warmUp, firstUse int
 	limit            load.Limit
+	// local, if set, is work for this process, which takes the place of a job.
+	local func() error
 
 	job     *load.Job
 	madeAt  time.Time
@@ -72,7 +74,7 @@ func (b *bench) interleave(ctx context.Context, trials []*trial) error {
 		for round := range b.rounds {
 			log.Printf("Round %d of %d", round+1, b.rounds)
 			for _, t := range trials {
-				measured, err := t.run(ctx, t.limit)
+				measured, err := t.run(ctx)
 				if err != nil {
 					return fmt.Errorf("%s: %w", t.name, err)
 				}
@@ -101,7 +103,10 @@ func (b *bench) onLoadCore(work func() error) error {
 	return self.Pin(b.Cores.All)
 }
 
-func (t *trial) run(ctx context.Context, limit load.Limit) (_ sample, err error) {
+func (t *trial) run(ctx context.Context) (_ sample, err error) {
+	if t.local != nil {
+		return t.meter(func() (load.Result, error) { return load.Repeat(t.local, t.limit.Duration) })
+	}
 	warmUp := t.warmUp
 	if time.Since(t.madeAt) > jobLifetime {
 		if t.job, err = t.newJob(ctx); err != nil {
@@ -117,11 +122,15 @@ func (t *trial) run(ctx context.Context, limit load.Limit) (_ sample, err error)
 	if _, err := pool.Run(ctx, load.Limit{Count: warmUp}); err != nil {
 		return sample{}, err
 	}
+	return t.meter(func() (load.Result, error) { return pool.Run(ctx, t.limit) })
+}
+
+func (t *trial) meter(work func() (load.Result, error)) (sample, error) {
 	before, err := cpuTimes(t.processes)
 	if err != nil {
 		return sample{}, err
 	}
-	result, err := pool.Run(ctx, limit)
+	result, err := work()
 	if err != nil {
 		return sample{}, err
 	}
@@ -165,7 +174,7 @@ func (b *bench) profile(ctx context.Context, t *trial) error {
 		return err
 	}
 	for start := time.Now(); time.Since(start) < 3*time.Second; {
-		if _, err := t.run(ctx, t.limit); err != nil {
+		if _, err := t.run(ctx); err != nil {
 			return err
 		}
 	}

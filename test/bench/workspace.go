@@ -43,7 +43,7 @@ func (b *bench) startWorkspace(ctx context.Context, name string, servers ...rig.
 	}
 	objects := []client.Object{secret}
 	for _, key := range servers {
-		server := r.Server(key)
+		server := rig.Server(key, r.Upstream)
 		if server.Spec.Credential = credentials[key.Name]; key.Name == sessionServer {
 			server.Spec.URL = r.Upstream + upstream.SessionPath
 		}

@@ -147,6 +147,17 @@ func (p *Pool) Run(ctx context.Context, limit Limit) (Result, error) {
 	return Result{Elapsed: time.Since(start), Latencies: slices.Concat(latencies...)}, err
 }
 
+// Repeat times work that needs no connection.
+func Repeat(work func() error, duration time.Duration) (result Result, err error) {
+	for start := time.Now(); result.Elapsed < duration && err == nil; {
+		before := result.Elapsed
+		err = work()
+		result.Elapsed = time.Since(start)
+		result.Latencies = append(result.Latencies, result.Elapsed-before)
+	}
+	return result, err
+}
+
 func (c *caller) call(number int, sent time.Time) (time.Duration, error) {
 	c.request = c.script.Request(c.request[:0], number)
 	_ = c.conn.SetDeadline(sent.Add(replyTimeout)) // A closed connection fails the write.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
+	"syscall"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -96,6 +97,8 @@ type Spec struct {
 	Hosts string
 	// Output, with .out and .log added, names the files for standard output and standard error.
 	Output string
+	// Gentle stops the program with SIGTERM rather than SIGKILL.
+	Gentle bool
 }
 
 // Process is a child, which ends with this process at the latest.
@@ -127,6 +130,9 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	command := exec.CommandContext(ctx, words[0], words[1:]...)
 	command.Env, command.Stdout, command.Stderr = append(os.Environ(), spec.Env...), stdout, stderr
+	if spec.Gentle {
+		command.Cancel, command.WaitDelay = func() error { return command.Process.Signal(syscall.SIGTERM) }, time.Minute
+	}
 	if err := command.Start(); err != nil {
 		cancel()
 		return nil, err
@@ -139,7 +145,7 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 	return p, nil
 }
 
-// Stop kills the program and waits for it.
+// Stop ends the program and waits for it.
 func (p *Process) Stop() {
 	p.cancel()
 	<-p.ended
@@ -161,7 +167,12 @@ func (p *Process) Await(ctx context.Context, ready func() error) error {
 
 // Await waits up to two minutes for check to succeed.
 func Await(ctx context.Context, what string, check func() error) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	return AwaitFor(ctx, 2*time.Minute, what, check)
+}
+
+// AwaitFor is Await with another limit.
+func AwaitFor(ctx context.Context, limit time.Duration, what string, check func() error) error {
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	for {
 		err := check()

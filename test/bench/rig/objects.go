@@ -31,9 +31,9 @@ func Credential(key Key) (*corev1.Secret, *v1alpha1.SecretKeyRef) {
 	return secret, &v1alpha1.SecretKeyRef{Name: key.Name, Key: "value"}
 }
 
-// Server describes an McpServer for the Rig's upstream.
-func (r *Rig) Server(key Key) *v1alpha1.McpServer {
-	return &v1alpha1.McpServer{ObjectMeta: meta(key), Spec: v1alpha1.McpServerSpec{URL: r.Upstream + upstream.Path}}
+// Server describes an McpServer for the upstream at a URL with no path.
+func Server(key Key, upstreamURL string) *v1alpha1.McpServer {
+	return &v1alpha1.McpServer{ObjectMeta: meta(key), Spec: v1alpha1.McpServerSpec{URL: upstreamURL + upstream.Path}}
 }
 
 var approvals = sync.OnceValue(func() (approved []v1alpha1.ReviewedTool) {

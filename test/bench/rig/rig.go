@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strconv"
 
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -25,6 +26,8 @@ import (
 	"github.com/chokepoint-operator/chokepoint/test/bench/process"
 	"github.com/chokepoint-operator/chokepoint/test/bench/upstream"
 )
+
+func init() { utilruntime.Must(v1alpha1.AddToScheme(scheme.Scheme)) }
 
 // Options are the same for every Rig of a run.
 type Options struct {
@@ -52,10 +55,14 @@ type Rig struct {
 	closers         []func()
 }
 
+// lastBlock starts at random, so that two runs on one machine keep apart.
+var lastBlock = rand.IntN(250)
+
 // Start installs Chokepoint, with no token service yet. The caller must Close the Rig.
 func Start(ctx context.Context, name string, options Options) (*Rig, error) {
 	ctx, cancel := context.WithCancel(ctx)
-	r := &Rig{Options: options, Dir: filepath.Join(options.Scratch, name), block: 1 + rand.IntN(250), closers: []func(){cancel}}
+	lastBlock = lastBlock%250 + 1
+	r := &Rig{Options: options, Dir: filepath.Join(options.Scratch, name), block: lastBlock, closers: []func(){cancel}}
 	r.Origin = "http://" + r.address(1, 1, names.ServePort)
 	for _, step := range []func(context.Context) error{r.startPlane, r.startUpstream, r.startIssuer, r.reportDeployments, r.StartOperator} {
 		if err := step(ctx); err != nil {
@@ -73,7 +80,9 @@ func (r *Rig) Close() {
 	}
 }
 
-func (r *Rig) host(network, host int) string { return fmt.Sprintf("127.%d.%d.%d", r.block, network, host) }
+func (r *Rig) host(network, host int) string {
+	return fmt.Sprintf("127.%d.%d.%d", r.block, network, host)
+}
 
 func (r *Rig) address(network, host, port int) string {
 	return net.JoinHostPort(r.host(network, host), strconv.Itoa(port))
@@ -87,7 +96,7 @@ func (r *Rig) startPlane(ctx context.Context) (err error) {
 	children, err := process.Children()
 	r.APIServer, r.Etcd = children["kube-apiserver"], children["etcd"]
 	r.Kubeconfig = filepath.Join(r.Dir, "kubeconfig")
-	if err := errors.Join(err, os.WriteFile(r.Kubeconfig, r.plane.KubeConfig, 0o600), v1alpha1.AddToScheme(scheme.Scheme)); err != nil {
+	if err := errors.Join(err, os.WriteFile(r.Kubeconfig, r.plane.KubeConfig, 0o600)); err != nil {
 		return err
 	}
 	if r.Client, err = client.NewWithWatch(r.plane.Config, client.Options{}); err != nil {
@@ -103,14 +112,18 @@ func listen(port int) (listener net.Listener, url string, err error) {
 	return listener, "http://" + listener.Addr().String(), nil
 }
 
-func (r *Rig) startUpstream(ctx context.Context) error {
-	listener, url, err := listen(r.UpstreamPort)
-	if err != nil {
-		return err
+func (r *Rig) startUpstream(ctx context.Context) (err error) {
+	r.Upstream, err = StartUpstream(ctx, r.UpstreamPort)
+	return err
+}
+
+// StartUpstream runs the MCP server until ctx ends, and returns its URL with no path.
+func StartUpstream(ctx context.Context, port int) (string, error) {
+	listener, url, err := listen(port)
+	if err == nil {
+		go upstream.Serve(ctx, listener) //nolint:errcheck // Calls to it fail.
 	}
-	r.Upstream = url
-	go upstream.Serve(ctx, listener) //nolint:errcheck // Calls to it fail.
-	return nil
+	return url, err
 }
 
 // StartOperator starts the operator, in place of any that runs.

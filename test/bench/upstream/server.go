@@ -20,8 +20,10 @@ const (
 	SessionPath = "/session/mcp"
 )
 
-// Greeting is the result of initialize.
-const Greeting = `{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"forge","version":"1.0.0"}}`
+// Connected is the one event of a standing stream.
+const Connected = `{"jsonrpc":"2.0","method":"notifications/message","params":{"level":"info","data":"connected"}}`
+
+const greeting = `{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"forge","version":"1.0.0"}}`
 
 const (
 	messageStart = `{"jsonrpc":"2.0","id":`
@@ -46,7 +48,7 @@ type knownCall struct {
 
 // Serve answers until ctx ends.
 func Serve(ctx context.Context, listener net.Listener) error {
-	s := &server{ctx: ctx, results: map[string]string{"initialize": Greeting, "tools/list": List(false), "ping": "{}"}}
+	s := &server{ctx: ctx, results: map[string]string{"initialize": greeting, "tools/list": List(false), "ping": "{}"}}
 	s.known = []knownCall{{Call{Result: List(false)}, `"method":"tools/list","params":{}}`}}
 	for _, call := range calls {
 		s.known = append(s.known, knownCall{call, `"method":"tools/call","params":` + call.Params() + "}"})
@@ -115,7 +117,7 @@ func answer(x *fasthttp.RequestCtx, id []byte, call *Call) {
 func (s *server) holdStream(x *fasthttp.RequestCtx) {
 	x.SetContentType("text/event-stream")
 	x.SetBodyStreamWriter(func(w *bufio.Writer) {
-		_, _ = w.WriteString(`data: {"jsonrpc":"2.0","method":"notifications/message","params":{"level":"info","data":"connected"}}` + "\n\n")
+		_, _ = w.WriteString("data: " + Connected + "\n\n")
 		if w.Flush() == nil {
 			<-s.ctx.Done()
 		}

@@ -1,0 +1,115 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/chokepoint-operator/chokepoint/test/bench/load"
+	"github.com/chokepoint-operator/chokepoint/test/bench/rig"
+)
+
+const (
+	otherObjects = 1000
+	// probeRate is how many calls a second look for the first refusal.
+	probeRate = 500
+)
+
+// leaver is a person who is about to lose their only Delegation.
+type leaver struct {
+	delegation client.Object
+	calls      *load.Job
+}
+
+func (s *site) timeRevocations(ctx context.Context, count int) error {
+	leavers, err := s.hire(ctx, "quiet", count)
+	if err != nil {
+		return err
+	}
+	if s.quietRevocations, err = s.revoke(ctx, leavers); err != nil {
+		return err
+	}
+	if leavers, err = s.hire(ctx, "busy", count); err != nil {
+		return err
+	}
+	churning, stop := context.WithCancel(ctx)
+	churnErr := make(chan error)
+	go func() { churnErr <- s.churn(churning) }()
+	s.busyRevocations, err = s.revoke(ctx, leavers)
+	stop()
+	if err := errors.Join(err, <-churnErr); err != nil {
+		return err
+	}
+	s.rig.Operator.Stop() // Its backlog would slow the next fleet.
+	return nil
+}
+
+func (s *site) hire(ctx context.Context, prefix string, count int) (leavers []leaver, err error) {
+	var delegations []client.Object
+	for i := range count {
+		delegations = append(delegations, s.delegation(0, fmt.Sprintf("%s-%d", prefix, i)))
+	}
+	if err := s.rig.Create(ctx, delegations...); err != nil {
+		return nil, err
+	}
+	for _, delegation := range delegations {
+		calls, err := s.callAs(ctx, delegation.GetName())
+		if err != nil {
+			return nil, err
+		}
+		leavers = append(leavers, leaver{delegation, calls})
+	}
+	_, err = s.rig.Settle(ctx)
+	return leavers, err
+}
+
+// revoke times each leaver from sending the delete request to receiving the first refusal.
+func (s *site) revoke(ctx context.Context, leavers []leaver) (delays []time.Duration, err error) {
+	for _, l := range leavers {
+		pool, err := l.calls.Open(1)
+		if err != nil {
+			return nil, err
+		}
+		defer pool.Close()
+		// The call is still allowed, up to the moment of the delete.
+		if _, err := pool.Run(ctx, load.Limit{Count: 10, Rate: probeRate}); err != nil {
+			return nil, err
+		}
+		start := time.Now()
+		if err := s.rig.Client.Delete(ctx, l.delegation); err != nil {
+			return nil, err
+		}
+		if _, err := pool.Run(ctx, load.Limit{Duration: time.Minute, Rate: probeRate}); !errors.Is(err, load.ErrRefused) {
+			return nil, errors.Join(fmt.Errorf("%s was never refused", l.delegation.GetName()), err)
+		}
+		delays = append(delays, time.Since(start))
+	}
+	return delays, nil
+}
+
+// churn creates Delegations all over the fleet as fast as it can, and then changes them, over and
+// over, until ctx ends.
+func (s *site) churn(ctx context.Context) error {
+	group, writing := errgroup.WithContext(ctx)
+	group.SetLimit(rig.Writers)
+	for turn := 0; writing.Err() == nil; turn++ {
+		i := turn % otherObjects
+		delegation := s.delegation(1+i*7%(s.agents()-1), fmt.Sprintf("other-%d", i))
+		group.Go(func() error {
+			if turn < otherObjects {
+				return s.rig.Client.Create(writing, delegation)
+			}
+			patch := fmt.Appendf(nil, `{"spec":{"subjects":[{"kind":"User","name":"other-%d"}]}}`, turn)
+			return s.rig.Client.Patch(writing, delegation, client.RawPatch(types.MergePatchType, patch))
+		})
+	}
+	if err := group.Wait(); !errors.Is(err, context.Canceled) {
+		return err
+	}
+	return nil
+}
