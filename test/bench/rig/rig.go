@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strconv"
 
+	corev1 "k8s.io/api/core/v1"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -102,7 +103,8 @@ func (r *Rig) startPlane(ctx context.Context) (err error) {
 	if r.Client, err = client.NewWithWatch(r.plane.Config, client.Options{}); err != nil {
 		return err
 	}
-	return r.Create(ctx, Namespace(names.DefaultSystemNamespace), Namespace(names.DefaultStateNamespace))
+	account := &corev1.ServiceAccount{ObjectMeta: meta(Key{Namespace: names.DefaultSystemNamespace, Name: names.TokenService})}
+	return errors.Join(r.Create(ctx, Namespace(names.DefaultSystemNamespace), Namespace(names.DefaultStateNamespace)), r.Create(ctx, account))
 }
 
 func listen(port int) (listener net.Listener, url string, err error) {
