@@ -11,12 +11,12 @@ import (
 
 // Headers are the only request headers that are read or passed on. Each is nil if absent.
 type Headers struct {
-	Session, Version, Method, Name []byte
+	Session, Version, Method, Name, LastEvent []byte
 	// Params are the Mcp-Param headers.
 	Params []Param
 
-	accept, lastEvent, userAgent, traceparent, tracestate []byte
-	authorization, origin, encoding                       []byte
+	accept, userAgent, traceparent, tracestate []byte
+	authorization, origin, encoding            []byte
 	// fault says why a server might read the headers differently from us.
 	fault string
 }
@@ -43,7 +43,7 @@ func (h *Headers) read(header *fasthttp.RequestHeader) {
 		case mcp.NameHeader:
 			slot = &h.Name
 		case mcp.LastEventHeader:
-			slot = &h.lastEvent
+			slot = &h.LastEvent
 		case "Accept":
 			h.accept = joinValues(h.accept, value)
 		case "Tracestate":
@@ -87,7 +87,7 @@ func (v *Visit) PassHeaders(to *fasthttp.RequestHeader) {
 		value []byte
 	}{
 		{"Accept", h.accept}, {"User-Agent", h.userAgent}, {mcp.SessionHeader, h.Session}, {mcp.VersionHeader, h.Version},
-		{mcp.MethodHeader, h.Method}, {mcp.NameHeader, h.Name}, {mcp.LastEventHeader, h.lastEvent},
+		{mcp.MethodHeader, h.Method}, {mcp.NameHeader, h.Name}, {mcp.LastEventHeader, h.LastEvent},
 	} {
 		if len(header.value) > 0 {
 			to.SetBytesV(header.name, header.value)

@@ -23,6 +23,8 @@ type EventStream struct {
 	line []byte
 	// before and after are the event's other lines, on either side of its data.
 	before, after []byte
+	// id is the latest that was read, and lastID that of the latest whole event.
+	id, lastID []byte
 	// inData is true within a data line, and dataStarts until its first byte.
 	inData, dataStarts bool
 	hasData            bool
@@ -129,7 +131,10 @@ func (e *EventStream) endLine(out []byte) ([]byte, error) {
 	if wasData || bytes.ContainsFunc(line, func(r rune) bool { return unicode.IsControl(r) && r != '\t' || r == '\u2028' || r == '\u2029' }) {
 		return out, nil
 	}
-	name, _, _ := bytes.Cut(line, []byte(":"))
+	name, value, _ := bytes.Cut(line, []byte(":"))
+	if string(name) == "id" {
+		e.id = append(e.id[:0], bytes.TrimPrefix(value, []byte(" "))...)
+	}
 	switch string(name) {
 	case "data":
 		e.hasData = true
@@ -170,6 +175,7 @@ func (e *EventStream) endEvent(out []byte) ([]byte, error) {
 		out = append(e.beginData(out), '\n')
 	}
 	out = append(append(out, e.after...), '\n')
+	e.lastID = append(e.lastID[:0], e.id...)
 	e.message.reset()
 	e.before, e.after, e.hasData, e.foreign = e.before[:0], e.after[:0], false, false
 	return out, nil

@@ -53,6 +53,7 @@ func (c *call) parse() *refusal.Refusal {
 		c.Trace(c.Message.Traceparent)
 	}
 	c.standing = c.HTTP.IsGet() || c.Message.Method == mcp.Listen
+	c.Headers.LastEvent = mcp.ServerEventID(c.Headers.LastEvent)
 	return nil
 }
 
