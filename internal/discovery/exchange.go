@@ -16,7 +16,7 @@ import (
 
 func (s *Session) message(version, method string, params mcp.Object) mcp.Object {
 	if version >= mcp.ModernVersion {
-		params["_meta"] = mcp.Object{mcp.MetaVersion: version, mcp.MetaCapabilities: mcp.Object{}, mcp.MetaClientInfo: clientInfo}
+		params["_meta"] = mcp.Object{mcp.MetaVersion: version, mcp.MetaCapabilities: capabilities, mcp.MetaClientInfo: clientInfo}
 	}
 	return mcp.Object{"id": s.lastRequest.Add(1), "method": method, "params": params}
 }

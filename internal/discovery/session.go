@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math/rand/v2"
 	"net/http"
 	"sync/atomic"
 	"time"
@@ -30,7 +31,12 @@ const (
 	closeTimeout = 5 * time.Second
 )
 
-var clientInfo = mcp.Object{"name": "chokepoint", "version": "1"}
+var (
+	clientInfo = mcp.Object{"name": "chokepoint", "version": "1"}
+	// capabilities are claimed because servers hide the tools that need them. We call no tool, so we
+	// are never asked. Roots are left out: a server may ask for those before it lists.
+	capabilities = mcp.Object{"sampling": mcp.Object{}, "elicitation": mcp.Object{"form": mcp.Object{}, "url": mcp.Object{}}}
+)
 
 // Listing is what a server offers.
 type Listing struct {
@@ -51,6 +57,14 @@ func ListAs(ctx context.Context, server *upstream.Server, holder *credential.Hol
 		return nil, err
 	}
 	defer session.Close()
+	return session.List(ctx)
+}
+
+// ListIn asks in a session that the holder has open, which may have tools that a new one lacks.
+func ListIn(ctx context.Context, server *upstream.Server, holder *credential.Holder, parse Parser, id, version string) (*Listing, error) {
+	session := &Session{server: server, holder: holder, parse: parse, id: id, version: version, hasTools: true}
+	// Our request ids must not be the client's, which count up from 0.
+	session.lastRequest.Store(1<<30 + rand.Int64N(1<<29)) //nolint:gosec // They are no secret.
 	return session.List(ctx)
 }
 
@@ -80,7 +94,7 @@ func Open(ctx context.Context, server *upstream.Server, holder *credential.Holde
 }
 
 func (s *Session) greet(ctx context.Context) error {
-	reply, err := s.request(ctx, mcp.Initialize, mcp.Object{"protocolVersion": mcp.LegacyVersion, "capabilities": mcp.Object{}, "clientInfo": clientInfo})
+	reply, err := s.request(ctx, mcp.Initialize, mcp.Object{"protocolVersion": mcp.LegacyVersion, "capabilities": capabilities, "clientInfo": clientInfo})
 	if _, isDeclined := errors.AsType[*declined](err); isDeclined && s.id == "" {
 		s.version = mcp.ModernVersion
 		var modernErr error

@@ -108,6 +108,9 @@ func (c *call) authorize() error {
 		if err != nil {
 			return err
 		}
+		if offered == nil && c.sessionKind != 0 {
+			offered = offers.fetchInSession(c.Context(), &c.holder, message.Name, string(c.Headers.Session), string(c.Headers.Version))
+		}
 		c.use = policy.Request{Object: policy.Tool, Name: message.Name, Arguments: message.Arguments, Offered: offered}
 		cause = c.decide()
 	}

@@ -48,6 +48,8 @@ type lister struct {
 	mu               sync.Mutex
 	askedAt, endedAt time.Time
 	err              error
+	// inSessionAt is when the latest list in a session of the holder's own ended.
+	inSessionAt time.Time
 }
 
 func newOffers(p *Proxy, server *upstream.Server, personal bool) *offers {
@@ -102,6 +104,21 @@ func (o *offers) fetch(ctx context.Context, holder *credential.Holder, name stri
 	return view.lookup(name, askedAt), nil
 }
 
+// fetchInSession is the last resort, for a tool that the server has added to the caller's session alone.
+func (o *offers) fetchInSession(ctx context.Context, holder *credential.Holder, name, session, version string) *tooldef.Tool {
+	l := o.listerOf(holder)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if askedAt := time.Now(); askedAt.Sub(l.inSessionAt) >= relistGap || o.changedAt.Load().After(l.inSessionAt) {
+		if listing, err := discovery.ListIn(ctx, o.server, holder, o.proxy.definitions.parse, session, version); err == nil {
+			o.record(holder, toolsOf(listing), askedAt)
+		}
+		l.inSessionAt = time.Now()
+		return o.viewOf(holder).lookup(name, askedAt)
+	}
+	return o.known(holder, name, time.Now())
+}
+
 // listAs returns when the list was asked for. Concurrent callers share one, and its outcome stands
 // for relistGap, so that calls cannot make the proxy hammer its server.
 func (o *offers) listAs(ctx context.Context, holder *credential.Holder) (time.Time, error) {
@@ -128,12 +145,16 @@ func (o *offers) listAs(ctx context.Context, holder *credential.Holder) (time.Ti
 	}
 }
 
-func (o *offers) recordListing(holder *credential.Holder, listing *discovery.Listing, askedAt time.Time) {
+func toolsOf(listing *discovery.Listing) []*tooldef.Tool {
 	tools := make([]*tooldef.Tool, len(listing.Tools))
 	for i := range tools {
 		tools[i] = &listing.Tools[i]
 	}
-	o.record(holder, tools, askedAt)
+	return tools
+}
+
+func (o *offers) recordListing(holder *credential.Holder, listing *discovery.Listing, askedAt time.Time) {
+	o.record(holder, toolsOf(listing), askedAt)
 	if holder == credential.Discovery {
 		o.proxy.catalog.replace(o.shared.all(), listing.Instructions)
 	} else if o.personal {

@@ -29,7 +29,12 @@ function newServer() {
 
   tool("secret", () => "secret");
   tool("count", () => ++count);
-  tool("ask", ({ requestId }) => greet({ relatedRequestId: requestId }));
+  // Like the reference server, it offers some tools only to clients that can serve them.
+  server.server.oninitialized = () => {
+    const { sampling, elicitation } = server.server.getClientCapabilities();
+    if (sampling && elicitation) tool("ask", ({ requestId }) => greet({ relatedRequestId: requestId }));
+  };
+  tool("unlock", () => (tool("unlocked", () => "unlocked"), "done"));
   tool("announce", () => server.sendLoggingMessage({ level: "error", data: "announced" }));
   tool("wait", ({ _meta, signal, sendNotification }) => {
     signal.onabort = () => cancelled.resolve("cancelled");

@@ -95,3 +95,17 @@ test("the caller's tools change", limit, async (t) => {
   await until(() => heard.includes("notifications/tools/list_changed"));
   assert.equal(await call("secret"), "secret");
 });
+
+test("a tool that only one session has", limit, async (t) => {
+  const [first, second] = [await open(t), await open(t)];
+  await first.call("unlock");
+  await until(async () => {
+    await control("approve");
+    return (await first.client.listTools()).tools.some((tool) => tool.name === "unlocked");
+  });
+  // This change makes the proxy forget the first session's list, as the passing of a minute would.
+  await second.awaitStream();
+  await second.call("unlock");
+  await until(() => second.heard.includes("notifications/tools/list_changed"));
+  assert.equal(await first.call("unlocked"), "unlocked");
+});
