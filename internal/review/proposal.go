@@ -104,7 +104,11 @@ func NameFor(base, digest string) string {
 // One with a null would not: the merge patch that kubectl apply sends for an update drops nulls.
 func survivesApply(tool tooldef.Tool) bool {
 	var value any
-	text, err := yaml.YAMLToJSON([]byte(strings.Join(readable(tool.Definition), "\n") + "\n"))
+	written, err := terminal.YAML(json.RawMessage(tool.Definition))
+	if err != nil {
+		return false
+	}
+	text, err := yaml.YAMLToJSON([]byte(written))
 	if err != nil || utiljson.Unmarshal(text, &value) != nil || hasNull(value) {
 		return false
 	}

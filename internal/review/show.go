@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/pmezard/go-difflib/difflib"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
 	"github.com/chokepoint-operator/chokepoint/internal/terminal"
@@ -57,11 +58,31 @@ func (i *Item) Show(out io.Writer) {
 	}
 }
 
-// readable writes JSON as lines of YAML, in which a long description keeps its own lines.
+// readable writes JSON as lines of YAML, for reading only: a text of several lines always keeps
+// them, so that a diff shows the one that changed, though its escapes then read as plain text.
 func readable(definition []byte) []string {
-	text, err := terminal.YAML(json.RawMessage(definition))
+	var text string
+	root, err := terminal.Node(json.RawMessage(definition))
+	if err == nil {
+		unfold(root)
+		text, err = terminal.FormatNode(root)
+	}
 	if err != nil {
 		text = terminal.Line(string(definition))
 	}
 	return strings.Split(strings.TrimSuffix(text, "\n"), "\n")
+}
+
+func unfold(node *yaml.Node) {
+	for _, child := range node.Content {
+		unfold(child)
+	}
+	if lines := strings.Split(node.Value, "\n"); len(lines) > 1 {
+		for i, line := range lines {
+			if lines[i] = terminal.Line(line); strings.HasSuffix(line, " ") {
+				lines[i] = strings.TrimSuffix(lines[i], " ") + `\x20`
+			}
+		}
+		node.Value, node.Style = strings.Join(lines, "\n"), yaml.LiteralStyle
+	}
 }
