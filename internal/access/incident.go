@@ -104,17 +104,8 @@ func questionOf(incident *v1alpha1.IncidentSpec, details Details) Question {
 // weighConditions deals with conditions when the arguments are unknown: it lifts the one that is
 // known to have failed, and points out the others.
 func (p *planner) weighConditions(incident *v1alpha1.IncidentSpec) error {
-	answer, err := Ask(p.inv, p.q, p.now)
-	if err != nil {
-		return err
-	}
 	agent, server := p.agent(), p.server()
-	grants := map[string]v1alpha1.Grant{}
-	for _, delegation := range p.inv.DelegationsOf(p.q.Agent) {
-		if delegation.Name == answer.Rules[policy.RuleDelegation].verdict.Delegation {
-			grants["limitTo"], _ = policy.GrantOn(policy.ServerOf(server), delegation.Spec.LimitTo, agent.Namespace)
-		}
-	}
+	grants := map[string]v1alpha1.Grant{"limitTo": p.limits()}
 	grants["access"], _ = policy.GrantOn(policy.ServerOf(server), agent.Spec.Access, agent.Namespace)
 	if agent.Namespace != server.Namespace {
 		grants["sharedWith"], _ = policy.SharedGrant(server, agent.Namespace, p.inv.Labels(agent.Namespace))
@@ -133,6 +124,26 @@ func (p *planner) weighConditions(incident *v1alpha1.IncidentSpec) error {
 		}
 	}
 	return nil
+}
+
+// limits adds up the limitTo of every Delegation that covers the call with conditions left aside.
+// It is empty if one of them has no limitTo.
+func (p *planner) limits() (sum v1alpha1.Grant) {
+	objects := p.inv.Objects
+	objects.Delegations = slices.Clone(p.inv.DelegationsOf(p.q.Agent))
+	for {
+		answer, err := Ask(inventory.New(objects), p.q, p.now)
+		if err != nil || !answer.Allowed {
+			return sum
+		}
+		matched := answer.Rules[policy.RuleDelegation].verdict.Delegation
+		at := slices.IndexFunc(objects.Delegations, func(d *v1alpha1.Delegation) bool { return d.Name == matched })
+		limit, limited := policy.GrantOn(policy.ServerOf(p.server()), objects.Delegations[at].Spec.LimitTo, p.agent().Namespace)
+		if !limited {
+			return v1alpha1.Grant{}
+		}
+		sum.Tools, objects.Delegations = append(sum.Tools, limit.Tools...), slices.Delete(objects.Delegations, at, at+1)
+	}
 }
 
 func (p *planner) raiseRateLimit(incident *v1alpha1.IncidentSpec) error {
