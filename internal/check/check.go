@@ -128,9 +128,11 @@ func Read(ctx context.Context, stdin io.Reader, namespace string, paths ...strin
 	return files, nil
 }
 
-// isOurs takes in a mistyped group too, so that it is reported and not passed over.
+// isOurs takes in a mistyped or missing group too, so that it is reported and not passed over.
 func isOurs(source *manifest.Object) bool {
-	return strings.HasPrefix(strings.ToLower(source.GetAPIVersion()), "chokepoint")
+	kinds, _ := schemas() // Read has seen to the error.
+	version := strings.ToLower(source.GetAPIVersion())
+	return strings.HasPrefix(version, "chokepoint") || !strings.Contains(version, "/") && kinds[source.GetKind()] != nil
 }
 
 type admitted struct {

@@ -70,7 +70,7 @@ func (a *app) describeOtherCause(r *incidentReport) {
 		a.printf("\nThis is an outage, so no change of access would allow it. See what is down:\n\n%s\n", a.command("doctor"))
 		return
 	}
-	a.printf("\nNo change of access would allow it: the cause is in the request or its credentials.\n")
+	a.printf("\nNo change of access would allow it: it was not refused for want of a grant.\n")
 	keyFaults := []v1alpha1.Reason{v1alpha1.ReasonKeyRevoked, v1alpha1.ReasonAgentReplaced, v1alpha1.ReasonAssertionInvalid}
 	if agent := cluster.Key(r.Agent); agent.Name != "" && slices.Contains(keyFaults, r.Reason) {
 		a.printf("To get the agent's current key file:\n\n%s\n", a.command("key", "get", r.Agent))

@@ -251,7 +251,9 @@ key in spec.keys.public, it removes that entry; remove it from Git too.`,
 	return a.onAgent(cmd, func(ctx context.Context, c *cluster.Client, agent *v1alpha1.Agent, kids []string) error {
 		kept := slices.DeleteFunc(slices.Clone(ownKeys(agent)), func(key v1alpha1.AgentPublicKey) bool { return *all || slices.Contains(kids, key.KID) })
 		own := len(kept) < len(ownKeys(agent))
-		generated := policy.GeneratesKey(agent) && (*all || !own && (len(kids) == 0 || accepts(agent, kids[0])))
+		// Without such a key, a Secret of that name may be someone else's.
+		hasGenerated := slices.ContainsFunc(agent.Status.Keys, func(key v1alpha1.AcceptedKey) bool { return key.Generated })
+		generated := hasGenerated && (*all || !own && (len(kids) == 0 || accepts(agent, kids[0])))
 		if !own && !generated {
 			return fmt.Errorf("there is no such key: '%s' shows them", a.command("key", "list", inventory.ID(agent)))
 		}
@@ -266,8 +268,7 @@ key in spec.keys.public, it removes that entry; remove it from Git too.`,
 				return err
 			}
 		}
-		// Status names the Secret only if the operator made it.
-		if secret := agent.Status.KeySecret; generated && secret != "" {
+		if secret := agent.Status.KeySecret; generated {
 			err := c.Delete(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: agent.Namespace, Name: secret}})
 			if client.IgnoreNotFound(err) != nil {
 				return err

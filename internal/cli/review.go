@@ -114,8 +114,8 @@ func (a *app) gatherForReview(ctx context.Context, id string, o *reviewOptions) 
 	}
 	running = &catalog.Catalog{}
 	inv, err = a.load(ctx, *o.files, func(c *cluster.Client) []cluster.Part {
-		// All of the namespace's reviews, so that one of the same name is never overwritten unseen.
-		return []cluster.Part{c.Servers(cluster.Key(id).Namespace), func(ctx context.Context, _ *inventory.Objects) error {
+		key := cluster.Key(id)
+		return []cluster.Part{c.ServerAndReview(id, cmp.Or(o.name, key.Name)), func(ctx context.Context, _ *inventory.Objects) error {
 			seen, err := c.Catalog(ctx, id)
 			if err == nil {
 				running = seen

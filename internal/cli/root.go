@@ -8,10 +8,8 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"runtime/debug"
 	"slices"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -47,14 +45,6 @@ Exit codes: 0 yes or done; 1 no (refused, not found, faults found);
 
 // Main runs the command line under a name, with more commands, and exits.
 func Main(name string, more ...*cobra.Command) {
-	for _, command := range more {
-		// These have children to stop. The others end at once, also while they wait at a prompt.
-		command.PersistentPreRun = func(cmd *cobra.Command, _ []string) {
-			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
-			cobra.OnFinalize(stop)
-			cmd.SetContext(ctx)
-		}
-	}
 	os.Exit(execute(context.Background(), New(name, more...)))
 }
 

@@ -58,6 +58,8 @@ type attention struct {
 	Object  string `json:"object"`
 	Broken  bool   `json:"broken"`
 	Message string `json:"message"`
+	// review is the server's ID, if a review is what it waits for.
+	review string
 }
 
 func (a *app) status() *cobra.Command {
@@ -132,13 +134,18 @@ func summarize(inv *inventory.Inventory, now time.Time) *statusReport {
 func (r *statusReport) heed(object metav1.Object) bool {
 	ready, message := inventory.Ready(object)
 	if !ready {
-		r.Attention = append(r.Attention, attention{check.Name(object), true, message})
+		r.Attention = append(r.Attention, attention{Object: check.Name(object), Broken: true, Message: message})
 		return false
 	}
 	for _, condition := range inventory.Conditions(object) {
-		if condition.Status == metav1.ConditionFalse {
-			r.Attention = append(r.Attention, attention{check.Name(object), false, condition.Message})
+		if condition.Status != metav1.ConditionFalse {
+			continue
 		}
+		row := attention{Object: check.Name(object), Message: condition.Message}
+		if condition.Type == v1alpha1.ConditionToolsReviewed {
+			row.review = inventory.ID(object)
+		}
+		r.Attention = append(r.Attention, row)
 	}
 	return true
 }
@@ -206,5 +213,8 @@ func (a *app) describeStatus(r *statusReport, all bool) {
 	})
 	if len(r.Attention) == 0 {
 		a.printf("Nothing waits for a person.\n")
+	} else if at := slices.IndexFunc(r.Attention, func(row attention) bool { return row.review != "" }); at >= 0 {
+		server := cluster.Key(r.Attention[at].review)
+		a.printf("To review: %s\n", a.command("review", server.Name, "-n", server.Namespace))
 	}
 }

@@ -89,6 +89,22 @@ func (c *Client) Server(id string) Part {
 	}
 }
 
+// ServerAndReview is Server, and the ToolReview of a name even if it is of another server, so that
+// it is never overwritten unseen.
+func (c *Client) ServerAndReview(id, name string) Part {
+	return func(ctx context.Context, objects *inventory.Objects) error {
+		if err := c.Server(id)(ctx, objects); err != nil {
+			return err
+		}
+		review := &v1alpha1.ToolReview{}
+		err := c.Get(ctx, client.ObjectKey{Namespace: Key(id).Namespace, Name: name}, review)
+		if err == nil {
+			objects.Put(review)
+		}
+		return client.IgnoreNotFound(err)
+	}
+}
+
 // Catalog reads what a server's proxies have seen of it. It is empty until one has run.
 func (c *Client) Catalog(ctx context.Context, id string) (*catalog.Catalog, error) {
 	key := Key(id)

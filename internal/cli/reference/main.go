@@ -9,9 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/chokepoint-operator/chokepoint/internal/cli"
+	"github.com/chokepoint-operator/chokepoint/internal/dev"
 )
 
-func main() { fmt.Print(reference(cli.New("chokepoint"))) }
+func main() { fmt.Print(reference(cli.New("chokepoint", dev.Command()))) }
 
 func reference(root *cobra.Command) string {
 	var page strings.Builder
@@ -21,11 +22,11 @@ func reference(root *cobra.Command) string {
 
 %s
 
-Installed as %s, it also runs as %s. %s sets up completion of commands and object names. For %s, see [dev.md](dev.md).
+Installed as %s, it also runs as %s. %s sets up completion of commands and object names.
 
 | Command | What it does |
 |---|---|
-`, root.Long, "`kubectl-chokepoint`", "`kubectl chokepoint`", "`chokepoint completion --help`", "`chokepoint dev`")
+`, root.Long, "`kubectl-chokepoint`", "`kubectl chokepoint`", "`chokepoint completion --help`")
 	commands := descendants(root)
 	for _, cmd := range commands {
 		name := strings.TrimPrefix(cmd.CommandPath(), "chokepoint ")
