@@ -10,9 +10,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
+
+	"github.com/chokepoint-operator/chokepoint/internal/kube"
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
 	"github.com/chokepoint-operator/chokepoint/internal/catalog"
@@ -140,7 +141,7 @@ func (w *catalogWriter) run(ctx context.Context) {
 func (w *catalogWriter) write(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
-	var object corev1.ConfigMap
+	var object kube.ConfigMap
 	if err := w.client.Get().Namespace(w.namespace).Resource("configmaps").Name(w.name).Do(ctx).Into(&object); err != nil {
 		return err
 	}

@@ -4,10 +4,11 @@ import (
 	"context"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
+
+	"github.com/chokepoint-operator/chokepoint/internal/kube"
 
 	"github.com/chokepoint-operator/chokepoint/internal/names"
 )
@@ -41,7 +42,7 @@ func (p *Proxy) listAndWatch(ctx context.Context, listed func()) error {
 		return p.core.Get().Namespace(p.options.Namespace).Resource("secrets").
 			Param("fieldSelector", "metadata.name="+names.PolicySecret(p.options.Name))
 	}
-	var list corev1.SecretList
+	var list kube.SecretList
 	if err := policySecret().Timeout(listTimeout).Do(ctx).Into(&list); err != nil {
 		return err
 	}
@@ -60,7 +61,7 @@ func (p *Proxy) listAndWatch(ctx context.Context, listed func()) error {
 	}
 	defer watcher.Stop()
 	for event := range watcher.ResultChan() {
-		secret, isSecret := event.Object.(*corev1.Secret)
+		secret, isSecret := event.Object.(*kube.Secret)
 		switch {
 		case !isSecret:
 			return nil // The next list starts afresh.

@@ -3,14 +3,13 @@ package telemetry
 
 import (
 	"context"
-	"os"
 	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
@@ -24,13 +23,14 @@ const TraceparentHeader = "traceparent"
 
 var exporting atomic.Bool
 
-// StartTracing exports spans by OTLP over HTTP, if OTEL_EXPORTER_OTLP_ENDPOINT is set. The other
-// OTEL_ variables apply too. stop sends what is left.
+// StartTracing exports spans by OTLP over HTTP, if OTEL_EXPORTER_OTLP_ENDPOINT is set.
+// OTEL_EXPORTER_OTLP_HEADERS and the SDK's variables for sampling apply too. stop sends what is left.
 func StartTracing(ctx context.Context, service string) (stop func(), err error) {
-	if os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT") == "" && os.Getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") == "" {
+	collector := collectorFromEnvironment()
+	if collector == nil {
 		return func() {}, nil
 	}
-	exporter, err := otlptracehttp.New(ctx)
+	exporter, err := otlptrace.New(ctx, collector)
 	if err != nil {
 		return nil, err
 	}
