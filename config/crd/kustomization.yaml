@@ -7,6 +7,8 @@ resources:
   - bases/chokepoint.dev_incidents.yaml
   - bases/chokepoint.dev_mcpservers.yaml
   - bases/chokepoint.dev_toolreviews.yaml
+labels:
+  - pairs: {app.kubernetes.io/name: chokepoint}
 # Deleting a CRD deletes users' objects.
 commonAnnotations:
   argocd.argoproj.io/sync-options: Delete=false,Prune=false

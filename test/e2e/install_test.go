@@ -29,6 +29,7 @@ func TestChokepoint(t *testing.T) {
 	step(t, "no call fails", checkSteadyCalls)
 	step(t, "API server unreachable", checkAPIServerOutage)
 	step(t, "identity provider down", checkProviderOutage)
+	step(t, "a proxy reaches the broker", checkBroker)
 	step(t, "components are confined", checkConfinement)
 	step(t, "roles for people", checkUserRoles)
 	step(t, "edits are put back", checkRepair)

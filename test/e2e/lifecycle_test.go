@@ -94,6 +94,7 @@ func checkRestore(t *testing.T) {
 	backup := []string{
 		kubectl(t, "get secret -n chokepoint-system chokepoint-ca -o yaml"),
 		kubectl(t, "get secrets -A -l app.kubernetes.io/managed-by=chokepoint -o yaml"),
+		kubectl(t, "get secrets -A -l chokepoint.dev/credential=true -o yaml"),
 	}
 	objects := kubectl(t, "get -A -o yaml", kinds)
 	held := field(t, tenant, "secret/"+keySecret, ".data")
