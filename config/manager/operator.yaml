@@ -33,6 +33,7 @@ metadata:
   labels:
     app.kubernetes.io/name: chokepoint
     app.kubernetes.io/part-of: chokepoint
+    app.kubernetes.io/component: operator
 spec:
   replicas: 2
   # The operator is ready once the token service is. In a rolling update an old leader could stay

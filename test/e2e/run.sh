@@ -16,6 +16,7 @@ image() {
   "${load[@]}" "$work/image.tar" >/dev/null
 }
 image chokepoint
+image upgraded
 image fixture ./test/e2e/fixture
 image cert-manager -C test/e2e/certmanager .
 

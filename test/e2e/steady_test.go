@@ -67,7 +67,7 @@ func nameForwarder(t *testing.T, namespace string) {
 func upgrade(t *testing.T) {
 	require.NoError(t, helmInstall(system, "-f", "testdata/upgrade.yaml"))
 	for namespace, name := range map[string]string{system: names.TokenService, tenant: proxy} {
-		kubectl(t, "wait", timeout, "-n", namespace, "deployment/"+name, `--for=jsonpath={.spec.template.spec.containers[0].env[?(@.name=="KUBERNETES_SERVICE_HOST")]}`)
+		kubectl(t, "wait", timeout, "-n", namespace, "deployment/"+name, "--for=jsonpath={.spec.template.spec.containers[0].image}=chokepoint.test/upgraded:e2e")
 		settle(t, namespace, name)
 	}
 }

@@ -9,6 +9,7 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   {{- include "chokepoint.metadata" (list . "chokepoint-operator") | nindent 2 }}
+    app.kubernetes.io/component: operator
 spec:
   replicas: {{ $operator.replicas }}
   # The operator is ready once the token service is. In a rolling update an old leader could stay

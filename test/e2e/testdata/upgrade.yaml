@@ -1,4 +1,5 @@
-# Replaces every pod. The new ones reach the API server through the tests' forwarder: "kubernetes"
+image: {repository: chokepoint.test/upgraded}
+# The new pods reach the API server through the tests' forwarder: "kubernetes"
 # is a name in the API server's certificate, and the tests give it a Service in each namespace.
 tokenService: &forwarded
   env:
