@@ -39,7 +39,7 @@ lint: ## Run go vet, golangci-lint, ruff and mypy.
 	set -e; for module in $(MODULES); do (cd $$module && go vet -tags e2e ./... && $(WITH_TOOLS) lint golangci-lint run); done
 	$(WITH_TOOLS) lint ruff check
 	$(WITH_TOOLS) lint ruff format --check
-	$(if $(SHIPPED_PYTHON),$(WITH_TOOLS) lint mypy --disallow-untyped-defs --ignore-missing-imports $(SHIPPED_PYTHON))
+	$(if $(SHIPPED_PYTHON),$(WITH_TOOLS) lint mypy --strict --ignore-missing-imports $(SHIPPED_PYTHON))
 
 generate: ## Regenerate deep copies, CRDs, RBAC, the manifests made from them, and the CLI reference.
 	$(WITH_TOOLS) generate controller-gen object crd paths=./api/... output:crd:dir=config/crd/bases

@@ -49,7 +49,7 @@ it can be used.`,
   chokepoint dev --empty --dir /tmp/try --listen 127.0.0.1:9000 -f manifests/`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			ctx, stop := signal.NotifyContext(context.Background(), endingSignals()...)
+			ctx, stop := signal.NotifyContext(command.Context(), endingSignals()...)
 			defer stop()
 			o.Progress = command.ErrOrStderr()
 			if err := o.run(ctx, command.InOrStdin(), command.OutOrStdout()); ctx.Err() == nil {
@@ -85,23 +85,24 @@ func (o *options) run(ctx context.Context, in io.Reader, out io.Writer) error {
 		}
 		o.Dir = filepath.Join(cache, "chokepoint", "dev")
 	}
+	var sample *demo.Demo
+	o.Seed = func(ctx context.Context, s *stack.Stack) (err error) {
+		if !o.empty {
+			if sample, err = demo.Start(ctx, s); err != nil {
+				return err
+			}
+		}
+		return s.Apply(ctx, metav1.NamespaceDefault, skipForeign(s, objects, o.Progress))
+	}
 	s, err := stack.Start(ctx, o.Options)
 	if err != nil {
 		return err
 	}
-	return errors.Join(o.serve(ctx, s, objects, out), s.Stop())
+	return errors.Join(serve(ctx, s, sample, out), s.Stop())
 }
 
-func (o *options) serve(ctx context.Context, s *stack.Stack, objects []*manifest.Object, out io.Writer) (err error) {
-	var sample *demo.Demo
-	if !o.empty {
-		if sample, err = demo.Start(ctx, s); err != nil {
-			return err
-		}
-	}
-	if err := s.Apply(ctx, metav1.NamespaceDefault, skipForeign(s, objects, o.Progress)); err != nil {
-		return err
-	}
+// serve runs until ctx ends. sample is nil with --empty.
+func serve(ctx context.Context, s *stack.Stack, sample *demo.Demo, out io.Writer) error {
 	notReady, err := s.Settle(ctx)
 	if err != nil {
 		return err

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
 	"github.com/chokepoint-operator/chokepoint/internal/manifest"
 )
 
@@ -27,18 +26,8 @@ func (s *Stack) Apply(ctx context.Context, namespace string, objects []*manifest
 	for _, object := range objects {
 		latest[identity(object)] = object
 	}
-	// Ours go last, so that the operator finds restored keys before it makes new ones.
-	var others, ours []*manifest.Object
-	for _, object := range objects {
-		switch {
-		case latest[identity(object)] != object:
-		case object.GroupVersionKind().Group == v1alpha1.GroupVersion.Group:
-			ours = append(ours, object)
-		default:
-			others = append(others, object)
-		}
-	}
-	if failures := slices.Concat(s.applyAll(ctx, others), s.applyAll(ctx, ours)); len(failures) > 0 {
+	objects = slices.DeleteFunc(slices.Clone(objects), func(object *manifest.Object) bool { return latest[identity(object)] != object })
+	if failures := s.applyAll(ctx, objects); len(failures) > 0 {
 		return failures
 	}
 	return nil

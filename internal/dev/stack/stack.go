@@ -31,6 +31,9 @@ type Options struct {
 	APIServerFlags map[string]string
 	// Progress hears of installs, which take a while.
 	Progress io.Writer
+	// Seed, if set, runs once there is an API server and before there is an operator. That then
+	// finds restored keys, and compiles each policy once.
+	Seed func(context.Context, *Stack) error
 }
 
 // Stack is a running Chokepoint. It takes over the loggers of the Kubernetes libraries, so a
@@ -83,6 +86,11 @@ func (s *Stack) start(ctx context.Context, options Options) error {
 	}
 	if err := s.startControlPlane(ctx, options); err != nil {
 		return err
+	}
+	if options.Seed != nil {
+		if err := options.Seed(ctx, s); err != nil {
+			return err
+		}
 	}
 	return s.startParts(ctx)
 }
