@@ -137,6 +137,20 @@ func TestAnAgentsOwnKeys(t *testing.T) {
 	in.view("issues", acceptsOnly())
 }
 
+func TestAKeyFileRestoredWithNoMetadataIsAdopted(t *testing.T) {
+	t.Parallel()
+	in := start(t)
+	key := token.NewKey()
+	file := token.KeyFile{ClientID: in.home + "/helper", TokenEndpoint: origin, KID: key.KeyID, PrivateKey: key}
+	secret := fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: helper-chokepoint}, stringData: {helper.chokepoint.json: %q}}`, file.Marshal())
+	in.apply(strings.Replace(secret, "/helper", "/another", 1), helperAgent)
+	in.await(helperAgent, "Ready", "NameTaken")
+
+	in.apply(secret)
+	in.applyReady(issuesServer, helperAgent)
+	in.view("issues", acceptsOnly(key.KeyID))
+}
+
 func TestAnotherSecretOfThatNameIsLeftAlone(t *testing.T) {
 	t.Parallel()
 	in := start(t)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"log/slog"
@@ -44,6 +45,7 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "6") // The tests mostly wait.
 	log.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())
 	apiserver.Main(m, func(env *envtest.Environment) (err error) {

@@ -5,10 +5,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -35,15 +37,28 @@ func (o *operator) setupPolicies(mgr manager.Manager) error {
 		Watches(&v1alpha1.ToolReview{}, when(serverOfReview), unless(sameInput)).
 		Watches(&v1alpha1.IdentityProvider{}, when(o.everyServer), unless(sameInput)).
 		Watches(namespaceMetadata(), when(o.serversDepending(onNamespaceLabels)), unless(sameLabels)).
-		Watches(&corev1.Secret{}, when(o.ownerOf(names.ComponentProxy))).
+		Watches(&corev1.Secret{}, when(o.ownerOf(names.ComponentProxy)), unless(o.isEcho)).
 		Watches(&corev1.Secret{}, enqueue(only(o.systemKey(names.SigningKeysSecret), o.everyServer))).
 		Watches(&corev1.Secret{}, enqueue(only(o.systemKey(tokenServiceTLSSecret), o.everyServer))).
 		WatchesRawSource(source.Kind[client.Object](o.credentials, &corev1.Secret{}, enqueue(o.serversUsingSecret))).
 		Complete(step(o.reconcilePolicy))
 }
 
-// schedulePolicy puts whatever may narrow access first. What can only widen it, and the echo of the
-// operator's own write, waits a little, so that a revocation seldom finds the worker busy.
+// isEcho knows the event of the operator's own write, which would cost a second compile. It goes by
+// content, since the event may arrive before the write's answer.
+func (o *operator) isEcho(before, after client.Object) bool {
+	sent, found := o.sentPolicies.Load(client.ObjectKeyFromObject(after))
+	if !found {
+		return false
+	}
+	expected, is := before.(*corev1.Secret).ObjectMeta, after.(*corev1.Secret)
+	expected.ResourceVersion, expected.ManagedFields = is.ResourceVersion, is.ManagedFields
+	return is.Immutable == nil && equality.Semantic.DeepEqual(expected, is.ObjectMeta) &&
+		maps.EqualFunc(sent.(map[string][]byte), is.Data, bytes.Equal)
+}
+
+// schedulePolicy puts whatever may narrow access first. What can only widen it waits a little, so
+// that a revocation seldom finds the worker busy.
 func (o *operator) schedulePolicy(server types.NamespacedName, before, after client.Object) priorityqueue.AddOpts {
 	canWait := false
 	switch after := after.(type) {
@@ -53,7 +68,7 @@ func (o *operator) schedulePolicy(server types.NamespacedName, before, after cli
 		was, _ := before.(*v1alpha1.Agent)
 		canWait = was == nil || was.UID == after.UID && len(policy.AgentKeys(was)) == 0
 	case *corev1.Secret:
-		canWait = true
+		canWait = before == nil // The operator has just made it.
 	case *v1alpha1.McpServer:
 		if before == nil {
 			return priorityqueue.AddOpts{}
@@ -106,9 +121,11 @@ func (o *operator) removePolicy(ctx context.Context, key types.NamespacedName) e
 	if !o.config.watches(key.Namespace) {
 		return nil
 	}
-	if err := o.remove(ctx, &corev1.Secret{ObjectMeta: proxyMeta(key, names.PolicySecret(key.Name))}); err != nil {
+	secret := &corev1.Secret{ObjectMeta: proxyMeta(key, names.PolicySecret(key.Name))}
+	if err := o.remove(ctx, secret); err != nil {
 		return err
 	}
+	o.sentPolicies.Delete(client.ObjectKeyFromObject(secret))
 	o.ledger.record(key, nil)
 	return o.dropKeySecret(ctx, &corev1.Secret{ObjectMeta: proxyMeta(key, names.ProxyKeySecret(key.Name))}, key, &v1alpha1.McpServer{})
 }
@@ -138,6 +155,7 @@ func (o *operator) writePolicy(ctx context.Context, server *v1alpha1.McpServer) 
 	compiled := policy.Compile(inputs)
 	encoded := policy.Encode(compiled, proxyconfig.MaxSecretBytes-len(want.Data[proxyconfig.SettingsKey])-len(want.Data[proxyconfig.KeysKey]))
 	want.Data[proxyconfig.PolicyKey] = encoded.Data
+	o.sentPolicies.Store(client.ObjectKeyFromObject(want), want.Data)
 	if err := o.saveDerivedSecret(ctx, have, want); err != nil {
 		return nil, err
 	}

@@ -40,9 +40,12 @@ func TestNothingIsWrittenAtRestOrAfterARestart(t *testing.T) {
 	fetch(in, in.home, "helper", func(agent *v1alpha1.Agent) bool {
 		return len(agent.Status.Keys) == 2 && agent.Status.Keys[1].ExpiresAt != nil
 	})
+	revision := in.view("issues", func(v proxyView) bool {
+		return len(v.agentKeys()) == 2 && !v.Agents[0].Keys[1].ExpiresAt.IsZero()
+	}).revision
+	fetch(in, in.home, "issues", func(server *v1alpha1.McpServer) bool { return server.Status.PolicyRevision == revision })
+	in.awaitEvent("helper", "KeyRotated")
 	in.settle()
-	revision := in.view("issues").revision
-	require.Equal(t, revision, fetch[v1alpha1.McpServer](in, in.home, "issues").Status.PolicyRevision)
 	require.Contains(t, in.log(), "revision="+revision)
 
 	// An annotation on a child has its owner reconciled.

@@ -19,6 +19,7 @@ import (
 )
 
 // BenchmarkRevocation times the way from deleting a Delegation to the event of the narrower policy.
+// delete-ms is the median of the delete request alone, which shows how busy the API server is.
 // Run it with -benchtime=50x.
 func BenchmarkRevocation(b *testing.B) {
 	for _, size := range []struct{ servers, agents int }{{20, 200}, {200, 2000}, {1, 2000}} {
@@ -48,14 +49,17 @@ func BenchmarkRevocation(b *testing.B) {
 					background.Go(func() error {
 						return in.createMany(others, func(i int) client.Object { return delegation("other", i) })
 					})
-					var delays []time.Duration
+					var requests, delays []time.Duration
 					for b.Loop() {
-						delays = append(delays, in.revoke(delegation("person", revoked), fmt.Sprint("server-", revoked%size.servers)))
+						request, delay := in.revoke(delegation("person", revoked), fmt.Sprint("server-", revoked%size.servers))
+						requests, delays = append(requests, request), append(delays, delay)
 						revoked++
 					}
 					require.NoError(b, background.Wait())
 					slices.Sort(delays)
+					slices.Sort(requests)
 					b.ReportMetric(0, "ns/op")
+					b.ReportMetric(requests[len(requests)/2].Seconds()*1000, "delete-ms")
 					b.ReportMetric(delays[len(delays)/2].Seconds()*1000, "median-ms")
 					b.ReportMetric(delays[len(delays)-1].Seconds()*1000, "worst-ms")
 				})
@@ -77,7 +81,7 @@ func (in *install) createMany(count int, object func(int) client.Object) error {
 	return group.Wait()
 }
 
-func (in *install) revoke(delegation client.Object, server string) time.Duration {
+func (in *install) revoke(delegation client.Object, server string) (request, delay time.Duration) {
 	watcher, err := client.NewWithWatch(controlPlane.Config, client.Options{Mapper: admin.RESTMapper()})
 	require.NoError(in, err)
 	changes, err := watcher.Watch(in.ctx, &corev1.SecretList{}, client.InNamespace(in.home),
@@ -88,14 +92,15 @@ func (in *install) revoke(delegation client.Object, server string) time.Duration
 
 	started := time.Now()
 	in.delete(delegation)
+	request = time.Since(started)
 	for change := range changes.ResultChan() {
-		delay := time.Since(started)
+		delay = time.Since(started)
 		written, _, err := policy.Decode(change.Object.(*corev1.Secret).Data[proxyconfig.PolicyKey])
 		require.NoError(in, err)
 		if !slices.Contains(proxyView{Policy: written}.delegations(), delegation.GetName()) {
-			return delay
+			return request, delay
 		}
 	}
 	require.FailNow(in, "the watch ended")
-	return 0
+	return 0, 0
 }

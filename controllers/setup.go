@@ -3,6 +3,7 @@ package controllers
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -36,7 +37,10 @@ type operator struct {
 	// credentials holds the Secrets that users have labelled, and certificates cert-manager's kind.
 	credentials, certificates cache.Cache
 
-	written    writtenVersions
+	written writtenVersions
+	// sentPolicies holds the data last meant for each policy Secret.
+	sentPolicies sync.Map
+
 	ledger     *ledger
 	recorder   events.EventRecorder
 	bulkStatus *rate.Limiter
