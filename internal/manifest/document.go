@@ -76,6 +76,8 @@ func (d *document) decode() (any, *Error) {
 		if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 			return nil, d.repeated(1+lines(text[:syntax.ByteOffset]), syntax.JSONPointer.LastToken())
 		}
+	} else if err := d.checkSingle(); err != nil {
+		return nil, err
 	} else if strict, err := yaml.YAMLToJSONStrict(text); err == nil {
 		text = strict
 	} else if text, err = yaml.YAMLToJSON(text); err != nil {
@@ -89,6 +91,18 @@ func (d *document) decode() (any, *Error) {
 		return nil, &Error{d.start, err.Error()}
 	}
 	return value, nil
+}
+
+// checkSingle refuses text that holds a second document, which kubectl would silently leave out.
+func (d *document) checkSingle() *Error {
+	if !bytes.Contains(d.text, []byte("\n...")) && !bytes.ContainsAny(d.text, "\r\u0085\u2028\u2029") {
+		return nil
+	}
+	decoder := yamlv3.NewDecoder(bytes.NewReader(d.text))
+	if decoder.Decode(&yamlv3.Node{}) == nil && !errors.Is(decoder.Decode(&yamlv3.Node{}), io.EOF) {
+		return &Error{d.start, "kubectl would read only the first of the documents here: end lines with LF or CRLF, and put --- between documents"}
+	}
+	return nil
 }
 
 func (d *document) repeated(line int, key string) *Error {

@@ -40,6 +40,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"byte-order mark": {"\ufeff" + agent, 10},
 		"UTF-16":          {utf16, 10},
 		"empty documents": {"# top\n---\n--- # two\n\n---\n" + agent + "---\n# end", 15},
+		"end marker":      {agent + "...\n", 10},
 		"after another":   {"apiVersion: v1\nkind: ConfigMap\n---\n" + agent, 13},
 		"list":            {"apiVersion: v1\nkind: List\nitems:\n- " + strings.ReplaceAll(agent, "\n", "\n  "), 13},
 		"merge override":  {strings.Replace(agent, "- server: wiki", "- {<<: {server: old}, server: wiki}", 1), 10},
@@ -62,11 +63,13 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestUnreadableDocumentsNameTheirLine(t *testing.T) {
 	for text, want := range map[string]string{
-		agent + "---\na: b\n\tc: d\n":            "a.yaml:13: not valid YAML",
-		agent + agent:                            `a.yaml:11: the key "apiVersion" is repeated`,
-		"{\n\"a\": 1,\n\"a\": 2}":                `a.yaml:3: the key "a" is repeated`,
-		agent + "---\n\nmetadata: {name: bot}\n": "a.yaml:13: this is not a Kubernetes object",
-		agent + "# caf\xe9\n":                    "a.yaml:11: this is not UTF-8",
+		agent + "---\na: b\n\tc: d\n":                       "a.yaml:13: not valid YAML",
+		agent + "...\n" + agent:                             "a.yaml:1: kubectl would read only the first",
+		strings.ReplaceAll(agent+"---\n"+agent, "\n", "\r"): "a.yaml:1: kubectl would read only the first",
+		agent + agent:                                       `a.yaml:11: the key "apiVersion" is repeated`,
+		"{\n\"a\": 1,\n\"a\": 2}":                           `a.yaml:3: the key "a" is repeated`,
+		agent + "---\n\nmetadata: {name: bot}\n":            "a.yaml:13: this is not a Kubernetes object",
+		agent + "# caf\xe9\n":                               "a.yaml:11: this is not UTF-8",
 	} {
 		_, err := manifest.Parse("a.yaml", []byte(text))
 		require.ErrorContains(t, err, want)
