@@ -4,11 +4,13 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -47,7 +49,9 @@ func New(config *rest.Config, knownNamespaces []string, warn func(string)) (*Cli
 	if err := kinds.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
-	connection, err := client.New(config, client.Options{Scheme: scheme, FieldOwner: "chokepoint-cli"})
+	// With no logger, controller-runtime prints a stack trace in a process that is 30 seconds old.
+	silent := logr.FromSlogHandler(slog.DiscardHandler)
+	connection, err := client.New(config, client.Options{Scheme: scheme, Log: silent, FieldOwner: "chokepoint-cli"})
 	return &Client{Client: connection, Config: config, known: knownNamespaces, warn: warn}, err
 }
 
