@@ -171,7 +171,7 @@ func (r *Ruling) reword(caller *token.Caller) {
 	case r.Reason == v1alpha1.ReasonKeyRevoked:
 		r.Message, r.fix = "Agent "+caller.Agent+" has no key in force.", "Switch its generated key on, or add one with 'chokepoint key create'."
 	case r.Reason == v1alpha1.ReasonProviderRemoved && caller.Provider == "":
-		r.Message, r.fix = "No IdentityProvider can vouch for "+caller.Subject+".", "Add one, or write the name with its provider's prefix."
+		r.Message, r.fix = "No IdentityProvider can vouch for "+caller.Subject+". Does the name lack its provider's prefix?", "Add an IdentityProvider."
 	case r.Reason == v1alpha1.ReasonServerNotGranted:
 		r.Message = "The access of Agent " + caller.Agent + " does not name this server."
 	}

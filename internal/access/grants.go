@@ -56,7 +56,7 @@ func (p *planner) what() string {
 // delegate makes a new Delegation, since adding to one would widen it for others or for more tools.
 func (p *planner) delegate(when string) (*Change, error) {
 	if p.q.Server == "" {
-		p.note("A token request names no tool, so this delegates all of the Agent's access. Add limitTo to narrow it.")
+		p.note("A token request names no tool, so this delegates all of the Agent's access. To narrow it, add --mcp-server NAME --tool NAME.")
 		return p.newDelegation(v1alpha1.DelegationSpec{}, "Let the agent act for "+p.q.Identity.Subject+".")
 	}
 	entry, err := p.entry(when)

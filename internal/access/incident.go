@@ -20,7 +20,9 @@ import (
 // Details are what an Incident does not record, from someone who knows the request.
 type Details struct {
 	// Tool is what the agent was about to call, when an earlier request was refused.
-	Tool      string
+	Tool string
+	// Server is where, if the refused request was for a token.
+	Server    string
 	Arguments []byte
 	URI       string
 }
@@ -78,7 +80,7 @@ func (p *planner) reconsider(incident *v1alpha1.IncidentSpec) error {
 func questionOf(incident *v1alpha1.IncidentSpec, details Details) Question {
 	q := Question{
 		Identity: token.Identity{Subject: incident.Subject, Kind: token.Person, Groups: incident.Groups, Provider: incident.Provider, Client: incident.Client},
-		Agent:    incident.Agent, Server: incident.Server, Object: policy.TheServer,
+		Agent:    incident.Agent, Server: cmp.Or(incident.Server, details.Server), Object: policy.TheServer,
 		Arguments: details.Arguments, IgnoreConditions: details.Arguments == nil,
 	}
 	if strings.HasPrefix(incident.Subject, token.ServicePrefix) {

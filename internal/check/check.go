@@ -65,10 +65,14 @@ func (p Problem) String() string {
 type Files struct {
 	Inventory *inventory.Inventory
 	// Objects counts those of Chokepoint's kinds.
-	Objects  int
+	Objects int
+	// Empty is true if there was no object of any kind, as when an export has failed.
+	Empty    bool
 	Problems []Problem
 
-	sources map[string]*manifest.Object
+	// incomplete is true if some object could not be read, so that references to it would dangle.
+	incomplete bool
+	sources    map[string]*manifest.Object
 	// secrets says of each Secret in the files whether it is labelled as a credential.
 	secrets map[string]bool
 }
@@ -88,6 +92,7 @@ func Read(ctx context.Context, stdin io.Reader, namespace string, paths ...strin
 	if err != nil && !partial {
 		return nil, err
 	}
+	files.Empty, files.incomplete = len(sources) == 0 && !partial, partial
 	for _, fault := range unreadable {
 		files.Problems = append(files.Problems, Problem{Position: fault.Position, Severity: Error, Reason: ReasonUnreadable, Message: fault.Message})
 	}
@@ -172,6 +177,7 @@ func (f *Files) add(source *manifest.Object, result admitted, objects *inventory
 	f.report(source, Error, result.errors...)
 	f.report(source, Warning, result.warnings...)
 	if result.object == nil {
+		f.incomplete = true
 		return
 	}
 	// An invalid object is still there for others to refer to, so that one slip is one problem.
@@ -193,6 +199,9 @@ func (f *Files) report(source *manifest.Object, severity string, findings ...pol
 
 // Lint adds a warning for each thing that is valid but cannot work, or lapses within notice.
 func (f *Files) Lint(now time.Time, notice time.Duration) {
+	if f.incomplete {
+		return
+	}
 	for _, finding := range append(Findings(f.Inventory, now, notice), f.unlabelledSecrets()...) {
 		if source := f.sources[Name(finding.Object)]; source != nil {
 			f.report(source, Warning, finding.Finding)

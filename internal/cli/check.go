@@ -66,6 +66,9 @@ name no namespace are in the one that -n gives, or else in default.`,
 		if err != nil {
 			return err
 		}
+		if files.Empty && len(*base) == 0 {
+			return no("There are no objects in " + strings.Join(*paths, ", ") + ".")
+		}
 		files.Lint(now, *notice)
 		report := &checkReport{Objects: files.Objects, Errors: files.Count(check.Error), Warnings: files.Count(check.Warning), Problems: files.Problems}
 		if len(*base) > 0 && report.Errors == 0 {

@@ -74,6 +74,14 @@ func TestOneSlipIsOneError(t *testing.T) {
 	code, output := run(t, edited(t, "  url:", "  timeOut: 1s\n  url:"), "check", "-f", "-")
 	require.Equal(t, cli.ExitNo, code)
 	require.Regexp(t, `^stdin:5: error: McpServer payments/issues: spec.timeOut: unknown field; the fields here are .*timeout.*\nChecked 4 objects: 1 error, 0 warnings`, output)
+
+	_, output = run(t, edited(t, "  url:", "\turl:"), "check", "-f", "-")
+	require.Contains(t, output, "1 error, 0 warnings")
+}
+
+func TestAFailedExportDoesNotPass(t *testing.T) {
+	code, _ := run(t, "", "check", "-f", "-")
+	require.Equal(t, cli.ExitNo, code)
 }
 
 func TestBaseShowsWhoGainsAndWhoLoses(t *testing.T) {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"github.com/chokepoint-operator/chokepoint/internal/access"
 	"github.com/chokepoint-operator/chokepoint/internal/cluster"
 	"github.com/chokepoint-operator/chokepoint/internal/manifest"
+	"github.com/chokepoint-operator/chokepoint/internal/names"
 	"github.com/chokepoint-operator/chokepoint/internal/terminal"
 )
 
@@ -67,6 +69,7 @@ is 1 if there is none.`,
 	cmd.Flags().Lookup("logs").NoOptDefVal = podLogs
 	cmd.Flags().DurationVar(&o.wait, "wait", 3*time.Second, "how long to wait for a fresh Incident to be written")
 	cmd.Flags().StringVar(&o.details.Tool, "tool", "", "also allow this tool, if the refused request came before the call")
+	cmd.Flags().StringVar(&o.details.Server, "mcp-server", "", "the server of that tool, if the refused request was for a token")
 	cmd.Flags().StringVar(&o.details.URI, "uri", "", "the refused resource's URI, which an Incident does not record")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if o.details.Arguments, err = a.arguments(*arguments, nil, nil); err != nil {
@@ -193,10 +196,17 @@ func (a *app) reconsider(ctx context.Context, incident *v1alpha1.Incident, detai
 		a.notef("warning: this Incident is in the namespace of neither its server nor its agent, so no change is worked out from it\n")
 		return report, nil
 	}
+	if details.Server != "" && !strings.Contains(details.Server, "/") {
+		details.Server = names.Qualified(cluster.Key(spec.Agent).Namespace, details.Server)
+	}
+	server := cmp.Or(spec.Server, details.Server)
+	if server == "" && details.Tool != "" {
+		return nil, errors.New("the refused request was for a token, and names no server: add --mcp-server to --tool")
+	}
 	inv, err := a.load(ctx, nil, func(c *cluster.Client) []cluster.Part {
 		parts := []cluster.Part{c.Providers(), c.Agent(spec.Agent)}
-		if spec.Server != "" {
-			parts = append(parts, c.Server(spec.Server))
+		if server != "" {
+			parts = append(parts, c.Server(server))
 		}
 		return parts
 	})

@@ -28,6 +28,10 @@ func (a *app) describeIncident(r *incidentReport) {
 	if r.Count > 1 {
 		when += fmt.Sprintf("; %d times, the first %s", r.Count, ago(r.FirstSeen.Time))
 	}
+	request := strings.TrimSpace(r.Method + " " + r.Tool)
+	if request == "" && r.Server == "" && r.Agent != "" {
+		request = "a token"
+	}
 	terminal.Table(a.root.OutOrStdout(), slices.DeleteFunc([][]string{
 		{"Incident:", r.Reference + ", " + where},
 		{"When:", when},
@@ -36,7 +40,7 @@ func (a *app) describeIncident(r *incidentReport) {
 		{"Client:", r.Client},
 		{"Agent:", r.Agent},
 		{"Server:", r.Server},
-		{"Request:", strings.TrimSpace(r.Method + " " + r.Tool)},
+		{"Request:", request},
 		{"Reason:", string(r.Reason)},
 		{"Why:", r.Message},
 		{"Fix:", r.Fix},
@@ -50,18 +54,23 @@ func (a *app) describeIncident(r *incidentReport) {
 		a.printf("\nThere is no change to print that would allow it. %s\n", r.Remedy.Obstacle)
 	case r.Commands == nil:
 		a.printf("\nThe objects allow this request now. Try it again, with a fresh token.\n")
+		a.printNotes(r.Remedy)
 	default:
-		a.printf("\nTo allow it:\n")
+		a.printNotes(r.Remedy)
+		a.printf("\nTo allow it, run this. If Git holds the objects, -o manifests prints them as they would be.\n")
 		for i, change := range r.Remedy.Changes {
 			a.printf("\n# %s\n", change.Summary)
 			fmt.Fprintln(a.root.OutOrStdout(), r.Commands[i])
 		}
-		a.printf("\n# If Git holds these objects, change them there: -o manifests prints them.\n")
 	}
-	if r.Remedy != nil {
-		for _, note := range r.Remedy.Notes {
-			a.printf("# %s\n", note)
+}
+
+func (a *app) printNotes(remedy *access.Remedy) {
+	for i, note := range remedy.Notes {
+		if i == 0 {
+			a.printf("\n")
 		}
+		a.printf("Note: %s\n", note)
 	}
 }
 

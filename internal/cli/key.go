@@ -242,7 +242,8 @@ func (a *app) revokeKey() *cobra.Command {
 
 With no KID, or the KID of a key that the operator made, this deletes the agent's
 Secret: all such keys end, and the operator makes a new one. With the KID of a
-key in spec.keys.public, it removes that entry; remove it from Git too.`,
+key in spec.keys.public, it removes that entry; remove it from Git too.
+Put -- before a KID that starts with a dash.`,
 		Example: `  chokepoint key revoke issues-agent -n payments
   chokepoint key revoke issues-agent -n payments --all`,
 		Args: takes(1, 2),

@@ -10,6 +10,7 @@ import (
 	"os"
 	"runtime/debug"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -69,7 +70,7 @@ func execute(ctx context.Context, root *cobra.Command) int {
 		}
 		return ExitNo
 	}
-	fmt.Fprintln(root.ErrOrStderr(), "error:", terminal.Lines(cluster.Explain(err)))
+	fmt.Fprintln(root.ErrOrStderr(), "error:", terminal.Lines(strings.TrimSpace(cluster.Explain(err))))
 	if apierrors.IsForbidden(err) {
 		return ExitForbidden
 	}

@@ -83,7 +83,10 @@ or waits for a person. Long tables are cut short, with the urgent rows first.`,
 		report := summarize(inv, time.Now())
 		return a.print(output, report, func() {
 			if len(report.Servers)+len(report.Agents)+len(report.Delegations) == 0 && scope() != cluster.Everywhere {
-				a.printf("The namespace %s has no servers, agents or delegations. -A looks in all.\n\n", scope())
+				a.printf("The namespace %s has no servers, agents or delegations. -A looks in all.\n", scope())
+				if len(report.Attention) == 0 {
+					return
+				}
 			}
 			a.describeStatus(report, *all)
 		})

@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -110,16 +112,20 @@ func (r *Report) origin(ctx context.Context, agent *agentclient.Client, unreacha
 		r.Add(Failed, "origin", "%s says that the origin is %s: get the key file again, or correct the chart's origin", origin, metadata.Issuer)
 	default:
 		r.Add(OK, "origin", "%s answers", origin)
-		r.certificate(reply)
+		r.certificate(origin, reply)
 		r.clock(reply)
 		return true
 	}
 	return false
 }
 
-func (r *Report) certificate(reply *agentclient.Reply) {
+func (r *Report) certificate(origin string, reply *agentclient.Reply) {
+	if address, err := url.Parse(origin); err == nil && reply.TLS == nil && net.ParseIP(address.Hostname()).IsLoopback() {
+		r.Add(OK, "TLS", "none is needed on loopback")
+		return
+	}
 	if reply.TLS == nil {
-		r.Add(Warning, "TLS", "tokens travel in plain HTTP, which is safe only on loopback or in a mesh")
+		r.Add(Warning, "TLS", "tokens travel in plain HTTP, which is safe only inside a mesh")
 		return
 	}
 	outcome, end := OK, reply.TLS.PeerCertificates[0].NotAfter

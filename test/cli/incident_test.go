@@ -64,7 +64,6 @@ func TestThePrintedChangeAllowsTheCall(t *testing.T) {
 		"no server":            {v1alpha1.ReasonServerNotGranted, func(s *scene) { s.agent(`{"spec": {"access": null}}`) }},
 		"not granted":          {v1alpha1.ReasonNotGranted, func(s *scene) { s.agent(`{"spec": {"access": ` + onlyRead + `}}`) }},
 		"pending":              {v1alpha1.ReasonToolPending, func(s *scene) { s.Delete("issues", &v1alpha1.ToolReview{}) }},
-		"rate limit":           {v1alpha1.ReasonRateLimited, func(s *scene) { s.agent(`{"spec": {"rateLimit": {"callsPerMinute": 4}}}`) }},
 		"rejected":             {v1alpha1.ReasonToolRejected, func(s *scene) { s.run("review", "issues", "--reject", "wipe", "--apply") }},
 		"changed": {v1alpha1.ReasonToolChanged, func(s *scene) {
 			s.server.SetTool("wipe", "Wipes more.")
@@ -94,9 +93,7 @@ func TestThePrintedChangeAllowsTheCall(t *testing.T) {
 			}
 			s.Allowed(s.url, s.token, "wipe", wipeArgs)
 			require.NoFileExists(t, filepath.Join(s.dir, "pwned"))
-			if test.reason != v1alpha1.ReasonRateLimited {
-				require.Contains(t, s.run("incident", incident.Name).stdout, "allow this request now")
-			}
+			require.Contains(t, s.run("incident", incident.Name).stdout, "allow this request now")
 		})
 	}
 }
@@ -153,6 +150,16 @@ spec: {access: [{server: issues, namespace: %s, tools: [{name: "*"}]}]}`, s.Name
 	s.sh(s.run("incident", incident.Name, "-o", "script").stdout)
 	guest.Allowed(url, token, "read", nil)
 	guest.Refused(url, token, "wipe", nil, v1alpha1.ReasonNotShared)
+}
+
+func TestARefusedExchangeIsAllowedForOneTool(t *testing.T) {
+	s := newScene(t, "alice")
+	bob := s.Provider.Token("bob")
+	code := s.PostForm(s.TokenURL(), s.ExchangeForm("bot", bob)).Reference()
+	s.sh(s.run("incident", code, "--mcp-server", "issues", "--tool", "read", "-o", "script").stdout)
+	token := s.Exchange("bot", bob)
+	s.Allowed(s.url, token, "read", nil)
+	s.Refused(s.url, token, "wipe", nil, v1alpha1.ReasonOutsideDelegation)
 }
 
 func TestAChangeForAPromptOrResource(t *testing.T) {

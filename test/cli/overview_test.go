@@ -32,7 +32,7 @@ func TestStatusShowsWhatWaitsForAPerson(t *testing.T) {
 	require.Regexp(t, `ok +origin`, diagnosis)
 	require.Regexp(t, `FAIL +Delegations`, diagnosis)
 	require.Equal(t, "issues\nwiki\n:4\n", s.run("__complete", "review", "").stdout)
-	require.Equal(t, "read\nwipe\n:4\n", s.run("__complete", "can-i", "issues", "").stdout)
+	require.Equal(t, "read\nwipe\n:4\n", s.run("__complete", "call", "issues", "").stdout)
 }
 
 func TestCommandsActWithTheUsersOwnPermissions(t *testing.T) {
