@@ -117,7 +117,7 @@ spec:
 	} {
 		w.Allowed(w.url, w.Exchange("agent", subjectToken), "list_issues", nil)
 		calls := w.server.Calls()
-		signed, err := jose.ParseSigned(strings.TrimPrefix(calls[len(calls)-1].Header.Get("Authorization"), "Bearer "), []jose.SignatureAlgorithm{jose.ES256})
+		signed, err := jose.ParseSignedCompact(strings.TrimPrefix(calls[len(calls)-1].Header.Get("Authorization"), "Bearer "), []jose.SignatureAlgorithm{jose.ES256})
 		require.NoError(t, err)
 		var claims struct{ Sub string }
 		require.NoError(t, json.Unmarshal(signed.UnsafePayloadWithoutVerification(), &claims))
