@@ -128,7 +128,7 @@ func (s *Store) release(ctx context.Context, claimed *corev1.Secret, data map[st
 	_ = wait.PollUntilContextCancel(ctx, pollEvery, true, func(ctx context.Context) (bool, error) {
 		var current *corev1.Secret
 		if current, err = s.secrets.Get(ctx, claimed.Name, metav1.GetOptions{}); err != nil {
-			return apierrors.IsNotFound(err), nil
+			return apierrors.IsNotFound(err), nil //nolint:nilerr // Any other error is tried again, and the last is returned.
 		}
 		if !sameTokens(current, claimed) {
 			err = apierrors.NewConflict(corev1.Resource("secrets"), claimed.Name, errors.New("it was granted anew"))
