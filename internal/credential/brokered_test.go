@@ -68,6 +68,7 @@ func TestConcurrentCallsShareOneRequest(t *testing.T) {
 		together(len(got), func(i int) { got[i], _ = source.Get(t.Context(), person("alice")) })
 		require.Equal(t, 1, broker.asked)
 		for _, credential := range got {
+			require.NotNil(t, credential)
 			require.Equal(t, "Bearer alice1", credential.Headers[0].Value)
 		}
 	})
@@ -116,6 +117,7 @@ func TestFiftyRejectionsCostOneExchange(t *testing.T) {
 			}
 		})
 		for _, credential := range retried {
+			require.NotNil(t, credential)
 			require.Equal(t, "Bearer alice2", credential.Headers[0].Value)
 		}
 		require.Equal(t, 2, broker.asked)
