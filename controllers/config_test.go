@@ -19,7 +19,7 @@ func TestParseConfig(t *testing.T) {
 	require.Equal(t, "512Mi", config.TokenService.Resources.Limits.Memory().String())
 
 	for document, cause := range map[string]string{
-		"orgin: https://example.com":       `unknown field "orgin"`,
+		"address: https://example.com":     `unknown field "address"`,
 		"origin: example.com":              "write origin as",
 		"origin: https://example.com/path": "write origin as",
 		"tls: {issuerRef: {name: ''}}":     "tls.issuerRef.name",

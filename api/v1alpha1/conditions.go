@@ -27,7 +27,7 @@ const (
 	// ConditionToolsReviewed is false while tools or instructions await review.
 	ConditionToolsReviewed = "ToolsReviewed"
 	// ConditionCredentialWorks says how the latest use of the upstream credential went.
-	ConditionCredentialWorks = "CredentialWorks"
+	ConditionCredentialWorks = "CredentialWorks" //nolint:gosec // A condition's name.
 	// ConditionCredentialShared is present if every caller reaches the server with the same secret.
 	ConditionCredentialShared = "CredentialShared"
 	// ConditionUpstreamAllowed says whether some IdentityProvider allows a TokenExchange or Consent server.
