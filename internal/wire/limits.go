@@ -25,7 +25,7 @@ const (
 	readStep    = 1 << 20
 	// A caller must take each writeStep bytes of a reply within writeTimeout.
 	writeTimeout = time.Minute
-	writeStep    = 256 << 10
+	writeStep    = 1 << 20
 	// idleTimeout is longer than load balancers keep their own idle connections by default.
 	idleTimeout = 11 * time.Minute
 )

@@ -7,8 +7,8 @@ import (
 	"github.com/chokepoint-operator/chokepoint/internal/buffer"
 )
 
-// gatherSize is how much of a reply is gathered before it is streamed rather than sent whole.
-const gatherSize = 128 << 10
+// gatherSize is how much of a reply is gathered for one write. A shorter reply is sent whole.
+const gatherSize = 256 << 10
 
 // Rewriter turns the server's bytes into the caller's. Its methods append to out what may be sent.
 type Rewriter interface {
@@ -114,7 +114,7 @@ func (b *relayBody) WriteTo(to io.Writer) (int64, error) {
 
 	done, err := r.rewrite(nil, nil) // What a Nudge before now would have added.
 	for !done && err == nil {
-		if (!r.events || r.mustFlush()) && r.flush() != nil {
+		if r.mustFlush() && r.flush() != nil {
 			return 0, ErrCallerGone
 		}
 		r.mu.Unlock()

@@ -19,7 +19,7 @@ var (
 	ErrNotHTTP = errors.New("the reply is not valid HTTP/1.1, or its headers are larger than 16 KiB")
 )
 
-const pieceSize = 128 << 10
+const pieceSize = 256 << 10
 
 var pieces = sync.Pool{New: func() any { return new([pieceSize]byte) }}
 
