@@ -15,6 +15,8 @@ type Engine struct {
 	people People
 	agents map[string]*agentIndex
 	shared map[string]*grantIndex
+	// lapses are the times at which Delegations expire.
+	lapses []time.Time
 }
 
 // NewEngine indexes a policy, which must not change afterwards.
@@ -27,6 +29,11 @@ func NewEngine(p *Policy) *Engine {
 	}
 	for i := range p.Agents {
 		e.agents[p.Agents[i].ID] = &agentIndex{Agent: &p.Agents[i]}
+		for _, delegation := range p.Agents[i].Delegations {
+			if !delegation.ExpiresAt.IsZero() {
+				e.lapses = append(e.lapses, delegation.ExpiresAt)
+			}
+		}
 	}
 	for namespace, grant := range p.Shared {
 		e.shared[namespace] = indexGrant(&grant, "sharedWith", v1alpha1.ReasonNotShared)
@@ -80,6 +87,11 @@ func (e *Engine) Explain(caller *token.Caller, request *Request, now time.Time) 
 		verdicts[rule] = e.check(rule, agent, caller, request, now)
 	}
 	return verdicts
+}
+
+// LapsesBetween reports whether a Delegation expires after from, and no later than to.
+func (e *Engine) LapsesBetween(from, to time.Time) bool {
+	return slices.ContainsFunc(e.lapses, func(at time.Time) bool { return at.After(from) && !at.After(to) })
 }
 
 // CallsPerMinute returns an agent's rate limit, or zero if it has none.

@@ -191,7 +191,7 @@ func (c *call) takeTurn() *refusal.Refusal {
 		}
 	}
 	if c.announces = c.HTTP.IsGet() || c.standing && c.Message.WantsToolChanges; c.announces {
-		c.visibleTools = c.fingerprintTools(c.state, c.Line.Time)
+		c.visibleTools = c.fingerprintTools(c.Line.Time)
 	}
 	return c.proxy.open.add(c)
 }

@@ -65,18 +65,15 @@ func (w *catalogWriter) note(change func(*news)) {
 	change(&w.news)
 	w.version++
 	w.mu.Unlock()
-	select {
-	case w.wake <- struct{}{}:
-	default:
-	}
+	wake(w.wake)
 }
 
 // replace records a successful discovery.
-func (w *catalogWriter) replace(tools []tooldef.Tool, instructions string) {
+func (w *catalogWriter) replace(tools []*tooldef.Tool, instructions string) {
 	w.note(func(n *news) {
 		clear(n.tools)
 		for _, tool := range tools {
-			n.tools[tool.Name] = tool
+			n.tools[tool.Name] = *tool
 		}
 		n.whole, n.instructions = true, &instructions
 		n.discovery = &catalog.Health{OK: true, Reason: "Listed", Message: "The proxy has listed the server's tools."}

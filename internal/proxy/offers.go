@@ -177,8 +177,5 @@ func (o *offers) record(holder *credential.Holder, tools []*tooldef.Tool, askedA
 // invalidate takes the server's word that its tools have changed.
 func (o *offers) invalidate() {
 	o.changedAt.Store(new(time.Now()))
-	select {
-	case o.relist <- struct{}{}:
-	default:
-	}
+	wake(o.relist)
 }

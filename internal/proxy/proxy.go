@@ -97,7 +97,7 @@ func (p *Proxy) Run(ctx context.Context) error {
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer p.background.Wait()
 	defer stop()
-	for _, run := range []func(context.Context){p.trail.Run, p.watchPolicy, p.reviewOpenCalls, p.catalog.run} {
+	for _, run := range []func(context.Context){p.trail.Run, p.watchPolicy, p.endRevokedCalls, p.announceChanges, p.catalog.run} {
 		p.background.Go(func() { run(running) })
 	}
 	o := &p.options

@@ -68,12 +68,12 @@ func (v *view) record(tools []*tooldef.Tool, askedAt time.Time, discovered bool,
 	return changed
 }
 
-func (v *view) all() []tooldef.Tool {
+func (v *view) all() []*tooldef.Tool {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	tools := make([]tooldef.Tool, 0, len(v.tools))
+	tools := make([]*tooldef.Tool, 0, len(v.tools))
 	for _, seen := range v.tools {
-		tools = append(tools, *seen.tool)
+		tools = append(tools, seen.tool)
 	}
 	return tools
 }

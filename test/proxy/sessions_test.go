@@ -124,7 +124,7 @@ func TestAStandingStreamEndsWithItsTokenAndACallDoesNot(t *testing.T) {
 	})
 	brief := f.Exchange("agent", f.Provider.Mint(map[string]any{"sub": "alice", "exp": time.Now().Add(8 * time.Second).Unix()}))
 	standing, running := f.open(brief, ""), f.open(brief, callRead)
-	require.Empty(t, standing.rest())
+	require.Regexp(t, `^event: close\nid: chokepoint\.\w+\.\ndata: \n\n$`, standing.rest())
 	require.Equal(t, done, running.nextData())
 }
 
@@ -139,6 +139,21 @@ func TestStreamsHearWhenTheirToolsChange(t *testing.T) {
 	f.allowTools(`[{"name":"*"}]`)
 	require.JSONEq(t, `{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}`, legacy.nextData())
 	require.JSONEq(t, `{"jsonrpc":"2.0","method":"notifications/tools/list_changed","params":{"_meta":{"io.modelcontextprotocol/subscriptionId":1}}}`, modern.nextData())
+}
+
+func TestAStreamHearsWhenADelegationLapses(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, "")
+	f.Patch("agent", &api.Delegation{}, `{"spec":{"limitTo":[{"server":"server"}]}}`)
+	f.Refused(f.url, f.alice, "read", nil, api.ReasonOutsideDelegation)
+	h, _ := hold()
+	f.answer(h)
+	standing := f.open(f.alice, "")
+	f.Apply("kind: Delegation\nmetadata: {name: brief}\nspec: {agent: agent, subjects: [{kind: User, name: alice}], expiresAt: %q}",
+		time.Now().Add(15*time.Second).UTC().Format(time.RFC3339))
+	require.Contains(t, standing.nextData(), "list_changed")
+	require.Contains(t, standing.nextData(), "list_changed")
+	f.requireRefused(f.post(callRead), 200, -31001, api.ReasonOutsideDelegation)
 }
 
 func TestACallerWhoLeavesCancelsTheCall(t *testing.T) {
