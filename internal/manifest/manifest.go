@@ -42,7 +42,7 @@ type Error struct {
 	Message string
 }
 
-func (e *Error) Error() string { return e.Position.String() + ": " + e.Message }
+func (e *Error) Error() string { return e.String() + ": " + e.Message }
 
 // Errors are all the documents that could not be read.
 type Errors []*Error
