@@ -101,7 +101,7 @@ func NameFor(base, digest string) string {
 }
 
 // survivesApply reports whether a definition would still have its digest once it is in the cluster.
-// One with a null would not: the merge patch that kubectl apply sends for an update drops nulls.
+// One with a null would not, since kubectl apply drops nulls.
 func survivesApply(tool tooldef.Tool) bool {
 	var value any
 	written, err := terminal.YAML(json.RawMessage(tool.Definition))
