@@ -26,6 +26,9 @@ type leaver struct {
 	calls      *load.Job
 }
 
+// revocations are the times from sending each delete request until its answer, and until the first refusal.
+type revocations struct{ deleted, refused []time.Duration }
+
 func (s *site) timeRevocations(ctx context.Context, count int) error {
 	leavers, err := s.hire(ctx, "quiet", count)
 	if err != nil {
@@ -68,28 +71,28 @@ func (s *site) hire(ctx context.Context, prefix string, count int) (leavers []le
 	return leavers, err
 }
 
-// revoke times each leaver from sending the delete request to receiving the first refusal.
-func (s *site) revoke(ctx context.Context, leavers []leaver) (delays []time.Duration, err error) {
+func (s *site) revoke(ctx context.Context, leavers []leaver) (times revocations, err error) {
 	for _, l := range leavers {
 		pool, err := l.calls.Open(1)
 		if err != nil {
-			return nil, err
+			return times, err
 		}
 		defer pool.Close()
 		// The call is still allowed, up to the moment of the delete.
 		if _, err := pool.Run(ctx, load.Limit{Count: 10, Rate: probeRate}); err != nil {
-			return nil, err
+			return times, err
 		}
 		start := time.Now()
 		if err := s.rig.Client.Delete(ctx, l.delegation); err != nil {
-			return nil, err
+			return times, err
 		}
+		times.deleted = append(times.deleted, time.Since(start))
 		if _, err := pool.Run(ctx, load.Limit{Duration: time.Minute, Rate: probeRate}); !errors.Is(err, load.ErrRefused) {
-			return nil, errors.Join(fmt.Errorf("%s was never refused", l.delegation.GetName()), err)
+			return times, errors.Join(fmt.Errorf("%s was never refused", l.delegation.GetName()), err)
 		}
-		delays = append(delays, time.Since(start))
+		times.refused = append(times.refused, time.Since(start))
 	}
-	return delays, nil
+	return times, nil
 }
 
 // churn creates Delegations all over the fleet as fast as it can, and then changes them, over and

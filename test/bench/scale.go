@@ -20,20 +20,24 @@ import (
 	"github.com/chokepoint-operator/chokepoint/test/bench/upstream"
 )
 
+const shortestRest = 15 * time.Second
+
 // site is a fleet in an installation of its own, and its figures.
 type site struct {
 	fleet
 	rig     *rig.Rig
 	network *rig.Network
 
-	applied, converged, operatorCPU        time.Duration
+	applied, converged                     time.Duration
+	operatorCPU, apiServerCPU              time.Duration
+	installWrites                          int
 	operatorMiB, tokenServiceMiB, proxyMiB float64
 	rewritten, restartWrites, restWrites   int
 	restartCPU, rested                     time.Duration
 	restingSince                           time.Time
 	commands                               map[string]time.Duration
 	call                                   *trial
-	quietRevocations, busyRevocations      []time.Duration
+	quietRevocations, busyRevocations      revocations
 }
 
 func (b *bench) scale(ctx context.Context) (err error) {
@@ -107,12 +111,14 @@ func (s *site) install(ctx context.Context) (err error) {
 	if s.converged = time.Since(start); err != nil {
 		return err
 	}
-	var errs [5]error
-	_, errs[0] = s.rig.Settle(ctx)
+	var errs [6]error
+	s.installWrites, errs[0] = s.rig.Settle(ctx)
 	s.operatorCPU, errs[1] = s.rig.Operator.CPU()
 	s.operatorMiB, errs[2] = s.rig.Operator.ResidentMiB()
 	s.tokenServiceMiB, errs[3] = s.network.TokenService.ResidentMiB()
 	s.proxyMiB, errs[4] = s.network.Proxies[s.server(0)].ResidentMiB()
+	s.apiServerCPU, errs[5] = s.rig.APIServer.CPU()
+	log.Printf("Ready after %s and %d writes; the operator used %s of CPU", s.converged.Round(time.Second), s.installWrites, s.operatorCPU.Round(time.Millisecond))
 	return errors.Join(errs[:]...)
 }
 
@@ -172,6 +178,7 @@ func (s *site) beginRest(ctx context.Context) error {
 }
 
 func (s *site) endRest() error {
+	time.Sleep(time.Until(s.restingSince.Add(shortestRest)))
 	writes, err := s.rig.Writes()
 	s.restWrites, s.rested = s.restWrites+writes, time.Since(s.restingSince)
 	return err
