@@ -53,7 +53,7 @@ func (b *bench) streams(ctx context.Context) error {
 		return err
 	}
 
-	const window = 3 * time.Second
+	const window = 10 * time.Second // A proxy compares each stream's tools that often.
 	cpuBefore, err := cpuTimes(processes)
 	select {
 	case err := <-ended:
