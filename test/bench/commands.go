@@ -47,7 +47,13 @@ var commands = []struct{ name, line string }{
 
 var reference = regexp.MustCompile(`Reference ([a-z2-7]{12})`)
 
-// timeCommands takes the wall-clock time of each command of the CLI.
+type commandTime struct{ wall, cpu time.Duration }
+
+func (t commandTime) String() string {
+	return report.Duration(t.wall) + " (" + report.Duration(t.cpu) + ")"
+}
+
+// timeCommands runs each command of the CLI.
 func (s *site) timeCommands(ctx context.Context) error {
 	token, err := s.rig.PersonToken(person)
 	err = errors.Join(err, os.WriteFile(filepath.Join(s.rig.Dir, "person.jwt"), []byte(token), 0o600),
@@ -55,28 +61,28 @@ func (s *site) timeCommands(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	output, _ := s.runCommand(ctx, callLine+"delete_release") // It is refused.
+	output, _ := s.command(ctx, callLine+"delete_release").CombinedOutput() // It is refused.
 	code := reference.FindSubmatch(output)
 	if code == nil {
 		return fmt.Errorf("a refused call gave no reference: %s", output)
 	}
-	s.commands = map[string]time.Duration{}
+	s.commands = map[string]commandTime{}
 	for _, c := range commands {
-		var times []time.Duration
-		for len(times) == 0 || len(times) < commandRuns && times[0] < slowCommand {
-			start := time.Now()
-			if output, err := s.runCommand(ctx, strings.Replace(c.line, "$CODE", string(code[1]), 1)); err != nil {
+		var wall, cpu []time.Duration
+		for len(wall) == 0 || len(wall) < commandRuns && wall[0] < slowCommand {
+			command, start := s.command(ctx, strings.Replace(c.line, "$CODE", string(code[1]), 1)), time.Now()
+			if output, err := command.CombinedOutput(); err != nil {
 				return fmt.Errorf("chokepoint %s: %w: %.2000s", c.line, err, output)
 			}
-			times = append(times, time.Since(start))
+			wall, cpu = append(wall, time.Since(start)), append(cpu, command.ProcessState.UserTime()+command.ProcessState.SystemTime())
 		}
-		s.commands[c.name] = report.Quantile(times, 0.5)
+		s.commands[c.name] = commandTime{report.Quantile(wall, 0.5), report.Quantile(cpu, 0.5)}
 	}
 	return nil
 }
 
-func (s *site) runCommand(ctx context.Context, line string) ([]byte, error) {
+func (s *site) command(ctx context.Context, line string) *exec.Cmd {
 	command := exec.CommandContext(ctx, s.rig.Program("chokepoint"), append(strings.Fields(line), "-n", rig.Workspace)...)
 	command.Dir, command.Env = s.rig.Dir, append(os.Environ(), "KUBECONFIG="+s.rig.Kubeconfig, "KUBECACHEDIR="+s.rig.Dir)
-	return command.CombinedOutput()
+	return command
 }

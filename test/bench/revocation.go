@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/chokepoint-operator/chokepoint/test/bench/load"
+	"github.com/chokepoint-operator/chokepoint/test/bench/process"
 	"github.com/chokepoint-operator/chokepoint/test/bench/rig"
 )
 
@@ -27,7 +28,11 @@ type leaver struct {
 }
 
 // revocations are the times from sending each delete request until its answer, and until the first refusal.
-type revocations struct{ deleted, refused []time.Duration }
+type revocations struct {
+	deleted, refused []time.Duration
+	// operatorCPU and proxyCPU are for each one.
+	operatorCPU, proxyCPU time.Duration
+}
 
 func (s *site) timeRevocations(ctx context.Context, count int) error {
 	leavers, err := s.hire(ctx, "quiet", count)
@@ -72,6 +77,11 @@ func (s *site) hire(ctx context.Context, prefix string, count int) (leavers []le
 }
 
 func (s *site) revoke(ctx context.Context, leavers []leaver) (times revocations, err error) {
+	processes := []process.PID{s.rig.Operator.PID, s.network.Proxies[s.server(0)].PID}
+	before, err := cpuTimes(processes)
+	if err != nil {
+		return times, err
+	}
 	for _, l := range leavers {
 		pool, err := l.calls.Open(1)
 		if err != nil {
@@ -92,7 +102,10 @@ func (s *site) revoke(ctx context.Context, leavers []leaver) (times revocations,
 		}
 		times.refused = append(times.refused, time.Since(start))
 	}
-	return times, nil
+	after, err := cpuTimes(processes)
+	count := time.Duration(len(leavers))
+	times.operatorCPU, times.proxyCPU = (after[0]-before[0])/count, (after[1]-before[1])/count
+	return times, err
 }
 
 // churn creates Delegations all over the fleet as fast as it can, and then changes them, over and
@@ -100,19 +113,17 @@ func (s *site) revoke(ctx context.Context, leavers []leaver) (times revocations,
 func (s *site) churn(ctx context.Context) error {
 	group, writing := errgroup.WithContext(ctx)
 	group.SetLimit(rig.Writers)
+	finishing := context.WithoutCancel(ctx)
 	for turn := 0; writing.Err() == nil; turn++ {
 		i := turn % otherObjects
 		delegation := s.delegation(1+i*7%(s.agents()-1), fmt.Sprintf("other-%d", i))
 		group.Go(func() error {
 			if turn < otherObjects {
-				return s.rig.Client.Create(writing, delegation)
+				return s.rig.Client.Create(finishing, delegation)
 			}
 			patch := fmt.Appendf(nil, `{"spec":{"subjects":[{"kind":"User","name":"other-%d"}]}}`, turn)
-			return s.rig.Client.Patch(writing, delegation, client.RawPatch(types.MergePatchType, patch))
+			return s.rig.Client.Patch(finishing, delegation, client.RawPatch(types.MergePatchType, patch))
 		})
 	}
-	if err := group.Wait(); !errors.Is(err, context.Canceled) {
-		return err
-	}
-	return nil
+	return group.Wait()
 }

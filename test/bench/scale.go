@@ -35,7 +35,7 @@ type site struct {
 	rewritten, restartWrites, restWrites   int
 	restartCPU, rested                     time.Duration
 	restingSince                           time.Time
-	commands                               map[string]time.Duration
+	commands                               map[string]commandTime
 	call                                   *trial
 	quietRevocations, busyRevocations      revocations
 }

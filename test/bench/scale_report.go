@@ -36,6 +36,8 @@ func printScale(sites []*site) {
 	add(figures, "Small call, router and proxy, CPU µs", func(s *site) any { return s.call.cpu() })
 	add(figures, "Revocation, p50", func(s *site) any { return report.Quantile(s.quietRevocations.refused, 0.5) })
 	add(figures, "Revocation, p99", func(s *site) any { return report.Quantile(s.quietRevocations.refused, 0.99) })
+	add(figures, "Operator's CPU for each", func(s *site) any { return s.quietRevocations.operatorCPU })
+	add(figures, "Proxy's CPU for each", func(s *site) any { return s.quietRevocations.proxyCPU })
 	add(figures, "Revocation during a sync, p50", func(s *site) any { return report.Quantile(s.busyRevocations.refused, 0.5) })
 	add(figures, "Revocation during a sync, p99", func(s *site) any { return report.Quantile(s.busyRevocations.refused, 0.99) })
 	add(figures, "The delete request alone during a sync, p99", func(s *site) any { return report.Quantile(s.busyRevocations.deleted, 0.99) })
@@ -47,7 +49,7 @@ func printScale(sites []*site) {
 
 	scaleTargets(sites).Print(os.Stdout)
 
-	times := report.NewTable("Commands", append([]string{"Command"}, columns...)...)
+	times := report.NewTable("Commands: time, and their own CPU", append([]string{"Command"}, columns...)...)
 	for _, c := range commands {
 		add(times, "`"+c.name+"`", func(s *site) any { return s.commands[c.name] })
 	}

@@ -31,7 +31,7 @@ func (t *Table) Add(cells ...any) {
 		case float64:
 			line[i] = Number(value)
 		case time.Duration:
-			line[i] = duration(value)
+			line[i] = Duration(value)
 		default:
 			line[i] = fmt.Sprint(value)
 		}
@@ -60,7 +60,8 @@ func Number(value float64) string {
 	return strconv.FormatFloat(value, 'f', decimals, 64)
 }
 
-func duration(d time.Duration) string {
+// Duration keeps three significant digits, in a fitting unit.
+func Duration(d time.Duration) string {
 	switch {
 	case d < time.Millisecond:
 		return Number(d.Seconds()*1e6) + " µs"
