@@ -42,22 +42,20 @@ func (s *Stack) startParts(ctx context.Context) error {
 
 	metrics := prometheus.NewRegistry()
 	metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	if err := s.startOperator(metrics); err != nil {
-		return err
-	}
 	backend := s.origin.NewBackend()
 	tokenService, err := s.NewTokenService(backend, metrics)
 	if err != nil {
 		return err
 	}
-	s.run("the token service", tokenService.Run)
 	s.kubelet = &cluster.Kubelet{Network: s.network, NewProxy: s.NewProxy, TokenService: tokenService}
-	if err := s.startClusterControllers(ctx); err != nil {
-		return err
-	}
 	s.Handle("GET /readyz", http.HandlerFunc(s.serveReadiness))
 	s.Handle("GET /metrics", promhttp.HandlerFor(prometheus.Gatherers{metrics, s.kubelet}, promhttp.HandlerOpts{}))
+	// Before anything runs, since the parts reach the demo's provider through the origin.
 	backend.Activate()
+	s.run("the token service", tokenService.Run)
+	if err := errors.Join(s.startOperator(metrics), s.startClusterControllers(ctx)); err != nil {
+		return err
+	}
 	return s.await(ctx, "the token service", tokenService.Ready)
 }
 
