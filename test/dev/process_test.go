@@ -4,6 +4,7 @@ package dev_test
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"net"
 	"net/http"
 	"net/url"
@@ -11,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"sync"
 	"testing"
 	"time"
 
@@ -64,6 +66,7 @@ func start(t *testing.T, dir, listen string, args ...string) *process {
 
 func launch(t *testing.T, env []string, dir, listen string, args ...string) *process {
 	t.Helper()
+	dependOnSources()
 	output, err := os.Create(filepath.Join(t.TempDir(), "output"))
 	require.NoError(t, err)
 	defer output.Close()
@@ -137,9 +140,18 @@ func status(address string) int {
 // refused runs a command that must fail, and returns what it printed.
 func refused(t *testing.T, args ...string) string {
 	t.Helper()
+	dependOnSources()
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	output, err := exec.CommandContext(ctx, chokepoint, append([]string{"dev"}, args...)...).CombinedOutput()
 	require.Error(t, err, "%s", output)
 	return string(output)
 }
+
+// dependOnSources lists the program's directories. `go test` remembers what a test has opened, and
+// would otherwise reuse a result after the program has changed.
+var dependOnSources = sync.OnceFunc(func() {
+	for _, source := range []string{"api", "cmd", "config", "controllers", "internal", "go.mod"} {
+		_ = filepath.WalkDir(filepath.Join("../..", source), func(_ string, _ fs.DirEntry, err error) error { return err })
+	}
+})
