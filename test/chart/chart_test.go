@@ -30,7 +30,7 @@ func TestRendersTheSameBytesAndNoSecret(t *testing.T) {
 func TestBadValuesAreRefusedByName(t *testing.T) {
 	t.Parallel()
 	for values, cause := range map[string]string{
-		"orgin=https://a.example":                                         "orgin",
+		"address=https://a.example":                                       "address",
 		"origin=a.example":                                                "/origin",
 		"origin=https://a.example/path":                                   "/origin",
 		"proxy.replicas=0":                                                "/proxy/replicas",
