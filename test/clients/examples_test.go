@@ -4,6 +4,8 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"encoding/pem"
+	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -132,7 +134,9 @@ func startPrivateOrigin(t *testing.T) (keyPath string) {
 		}
 		_ = json.NewEncoder(w).Encode(answer)
 	})
-	origin := httptest.NewTLSServer(mux)
+	origin := httptest.NewUnstartedServer(mux)
+	origin.Config.ErrorLog = log.New(io.Discard, "", 0) // Some handshakes are meant to fail.
+	origin.StartTLS()
 	t.Cleanup(func() { _ = origin.Config.Close() })
 
 	keyPath = saveKey(t, &token.KeyFile{

@@ -2,13 +2,16 @@ package clients_test
 
 import (
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/oauth2"
 
+	"github.com/chokepoint-operator/chokepoint/internal/audit"
 	"github.com/chokepoint-operator/chokepoint/test/harness"
 )
 
@@ -45,6 +48,22 @@ func TestGoSessionOutlivesManyTokens(t *testing.T) {
 			client.awaitUpdate(t, e, server)
 		})
 	}
+}
+
+func TestGoClientOutlivesItsSubscription(t *testing.T) {
+	t.Parallel()
+	e, server := harness.New(t), startGoServer(t, &mcp.StreamableHTTPOptions{Stateless: true})
+	address := connect(e, "docs", server.url, goServerGrant)
+	token := &oauth2.Token{AccessToken: e.Exchange("agent", aliceUntil(e, time.Now().Add(briefLife)))}
+	bearer := &oauth2.Transport{Source: oauth2.StaticTokenSource(token)}
+	client := openGoClient(t, &mcp.StreamableClientTransport{Endpoint: address, HTTPClient: &http.Client{Transport: bearer}}, modern)
+
+	e.Eventually("the subscription ends with its token", func() bool {
+		return slices.ContainsFunc(e.Audit(), func(line audit.Line) bool { return line.Method == "subscriptions/listen" })
+	})
+	require.Equal(t, http.StatusUnauthorized, ping(e, address, token.AccessToken).Status)
+	token.AccessToken = e.Exchange("agent", e.Provider.Token("alice"))
+	require.JSONEq(t, `{"n":1}`, client.call(t, "echo", map[string]any{"n": 1}))
 }
 
 type briefToken struct {

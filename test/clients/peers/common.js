@@ -1,4 +1,4 @@
-// What the TypeScript clients' checks share. CONTROL is the address of startControl.
+// What the TypeScript clients' checks share. CONTROL is the address that runChecks serves.
 import { setTimeout } from "node:timers/promises";
 import { Chokepoint } from "./chokepoint.ts";
 
