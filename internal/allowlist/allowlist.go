@@ -56,9 +56,16 @@ func NeededBy(server *v1alpha1.McpServer) (needed v1alpha1.UpstreamAllowance, co
 	}
 }
 
+// covers takes a missing audience, or missing scopes, as asking for the other side's default, which
+// is often everything. Only an entry that leaves them out too allows that.
 func covers(entry, needed *v1alpha1.UpstreamAllowance) bool {
 	return containsAll(entry.Namespaces, needed.Namespaces) && containsAll(entry.Audiences, needed.Audiences) &&
-		containsAll(entry.Scopes, needed.Scopes) && containsAll(entry.ConsentEndpoints, needed.ConsentEndpoints)
+		containsAll(entry.Scopes, needed.Scopes) && containsAll(entry.ConsentEndpoints, needed.ConsentEndpoints) &&
+		(len(needed.Scopes) > 0 || len(entry.Scopes) == 0) && (namesTarget(needed) || !namesTarget(entry))
+}
+
+func namesTarget(allowance *v1alpha1.UpstreamAllowance) bool {
+	return len(allowance.Audiences)+len(allowance.ConsentEndpoints) > 0
 }
 
 func containsAll(listed, wanted []string) bool {

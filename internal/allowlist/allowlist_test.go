@@ -16,6 +16,9 @@ import (
 const (
 	exchange = `{type: TokenExchange, tokenExchange: {audience: issues, scopes: [read, write]}}`
 	consent  = `{type: Consent, consent: {authorizationURL: "https://a/auth", tokenURL: "https://a/token", scopes: [read]}}`
+
+	noScopes   = `{type: TokenExchange, tokenExchange: {audience: issues}}`
+	noAudience = `{type: TokenExchange, tokenExchange: {scopes: [read]}}`
 )
 
 func objects(t *testing.T, credential, allow string) (*v1alpha1.IdentityProvider, *v1alpha1.McpServer) {
@@ -50,8 +53,20 @@ func TestOneEntryMustCoverEverything(t *testing.T) {
 	}
 }
 
+func TestLeavingAFieldOutWidensNothing(t *testing.T) {
+	const endpoints = `consentEndpoints: ["https://a/token", "https://a/auth"]`
+	for _, c := range [][2]string{
+		{noScopes, `audiences: [issues], scopes: [read]`},
+		{noAudience, `audiences: [issues], scopes: [read]`},
+		{noAudience, endpoints + `, scopes: [read]`},
+		{strings.Replace(consent, ", scopes: [read]", "", 1), endpoints + `, scopes: [read]`},
+	} {
+		require.Error(t, allowlist.Allowed(objects(t, c[0], `[{namespaces: [pay], `+c[1]+`}]`)), c)
+	}
+}
+
 func TestTheFixWorks(t *testing.T) {
-	for _, credential := range []string{exchange, consent} {
+	for _, credential := range []string{exchange, consent, noScopes, noAudience} {
 		provider, server := objects(t, credential, `[]`)
 		fix := refusal.From(allowlist.Allowed(provider, server), "").Fix
 		require.NoError(t, json.Unmarshal([]byte("["+fix[strings.Index(fix, "{"):]+"]"), &provider.Spec.Allow))
