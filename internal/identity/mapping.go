@@ -73,7 +73,7 @@ func (m *mapping) isService(c claims) (bool, *refusal.Refusal) {
 	}
 	marked := slices.ContainsFunc(m.serviceMarks, func(mark func(claims) bool) bool { return mark(c) })
 	if marked && posesAsService(c, m.serviceName(c)) {
-		return false, invalid("has the name of a service, but was obtained by another application").
+		return false, invalid("has the name of a service, but is from a sign-in or from another application").
 			WithFix("Rename the user, or set spec.serviceWhen of IdentityProvider %s.", m.provider)
 	}
 	return marked, nil

@@ -84,14 +84,20 @@ func isAuth0Service(c claims) bool {
 	return grant == "client-credentials" || grant == "client_credentials" || strings.HasSuffix(c.text("sub"), auth0ServiceSuffix)
 }
 
-// posesAsService recognises a mark that names another client than the token's own. People can
-// often choose their user names, and must not become their application's service that way.
+// posesAsService recognises a token whose mark is only a name, and which is another client's or
+// shows that somebody signed in. People can often choose their user names, and must not become
+// their application's service that way.
 func posesAsService(c claims, client string) bool {
+	authTime, _ := c["auth_time"].(float64)
+	signedIn := authTime > 0 || c["sid"] != nil
 	if name, marked := strings.CutPrefix(c.text("preferred_username"), keycloakServicePrefix); marked && c["clientHost"] == nil {
-		return !strings.EqualFold(name, client)
+		return signedIn || !strings.EqualFold(name, client)
 	}
-	name, marked := strings.CutSuffix(c.text("sub"), auth0ServiceSuffix)
-	return marked && c["gty"] == nil && name != client
+	if name, marked := strings.CutSuffix(c.text("sub"), auth0ServiceSuffix); marked && c["gty"] == nil {
+		return signedIn || name != client
+	}
+	// Okta's sub is a login, and its uid is there only for a user.
+	return isOwnClient(c) && c["cid"] != nil && c["uid"] != nil
 }
 
 // hasGroupOverage recognises a token from which Entra left the groups out for being too many.

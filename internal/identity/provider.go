@@ -6,6 +6,7 @@ import (
 	"crypto/subtle"
 	"log/slog"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
@@ -92,8 +93,23 @@ func (p *Provider) verifyAccessToken(ctx context.Context, presented *presentedTo
 	if unnamed != nil {
 		return nil, unnamed
 	}
+	if p.mayBeUpstreamToken(presented, subject.Client) {
+		return subject, invalid("was issued to Chokepoint's own client, for an audience that MCP servers are given").
+			WithFix("Send the token that the person's application got, and give that application another client than spec.client of IdentityProvider %s.", p.Object.Name)
+	}
 	subject.Expiry = expiry
 	return subject, nil
+}
+
+// mayBeUpstreamToken recognises what the broker hands to servers where they share people's audience,
+// as under Okta. A server could otherwise trade such a token for a newer one, for ever.
+func (p *Provider) mayBeUpstreamToken(presented *presentedToken, client string) bool {
+	spec := &p.Object.Spec
+	return spec.Client != nil && client == spec.Client.ID && slices.ContainsFunc(spec.Allow, func(entry v1alpha1.UpstreamAllowance) bool {
+		return slices.ContainsFunc(entry.Audiences, func(audience string) bool {
+			return presented.isFor(audience) && slices.Contains(spec.Audiences, audience)
+		})
+	})
 }
 
 func (p *Provider) verifySignature(ctx context.Context, presented *presentedToken) *refusal.Refusal {

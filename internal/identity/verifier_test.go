@@ -105,6 +105,20 @@ func TestWhichTokensAreAccepted(t *testing.T) {
 	}
 }
 
+func TestATokenThatAServerWasGivenIsNoSubject(t *testing.T) {
+	provider := identitytest.New(t)
+	object := provider.Object("corp")
+	object.Spec.Audiences, object.Spec.Client = []string{"chokepoint", "shared"}, &v1alpha1.ProviderClient{ID: "broker"}
+	object.Spec.Allow = []v1alpha1.UpstreamAllowance{{Audiences: []string{"issues", "shared"}}}
+	v := newVerifier(t, object)
+	reason := func(client string, audiences ...string) v1alpha1.Reason {
+		return reasonFor(t, v, provider.Token(claims{"sub": "alice", "cid": client, "aud": audiences}))
+	}
+	require.Equal(t, v1alpha1.ReasonSubjectTokenInvalid, reason("broker", "shared"))
+	require.Empty(t, reason("app", "shared"))
+	require.Empty(t, reason("broker", "chokepoint", "issues"))
+}
+
 func TestProvidersCannotSpeakForEachOther(t *testing.T) {
 	corp, partner, late := identitytest.New(t), identitytest.New(t), identitytest.New(t)
 	prefixed := partner.Object("partner")
