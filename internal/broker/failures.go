@@ -18,7 +18,8 @@ const (
 )
 
 // failures spares token endpoints the requests whose answer is known. A refusal holds for one
-// person. An outage holds for one server, so that a tenant's mistake cannot pause the others.
+// person. An outage holds for one server, so that a tenant's mistake cannot pause the others, and
+// for all of its people only once two have met it: one account's trouble can look like an outage.
 type failures struct {
 	now        func() time.Time
 	remembered *otter.Cache[failureKey, failure]
@@ -31,6 +32,8 @@ type failure struct {
 	cause *refusal.Refusal
 	until time.Time
 	delay time.Duration
+	// only is the one subject that an outage holds for so far. It is empty if that holds for all.
+	only string
 }
 
 func newFailures() *failures {
@@ -43,18 +46,20 @@ func newFailures() *failures {
 // attempt is one request to a token endpoint.
 type attempt struct {
 	*failures
+	subject          string
 	everyone, person failureKey
 }
 
-// attempt keeps only a digest of person, which may be their token.
-func (f *failures) attempt(target, person string) attempt {
-	return attempt{f, failureKey{target: target}, failureKey{target, brokerwire.Digest(person)}}
+// attempt keeps only a digest of subjectToken, which is empty for a refresh.
+func (f *failures) attempt(target, subject, subjectToken string) attempt {
+	return attempt{f, subject, failureKey{target: target}, failureKey{target, subject + brokerwire.Digest(subjectToken)}}
 }
 
 // ready returns the earlier failure that still holds, if any.
 func (a attempt) ready() error {
 	for _, key := range []failureKey{a.person, a.everyone} {
-		if earlier, found := a.remembered.GetIfPresent(key); found && a.now().Before(earlier.until) {
+		earlier, found := a.remembered.GetIfPresent(key)
+		if found && a.now().Before(earlier.until) && (earlier.only == "" || earlier.only == a.subject) {
 			return earlier.cause
 		}
 	}
@@ -72,11 +77,17 @@ func (a attempt) ended(err error) {
 		a.remembered.Set(a.person, failure{cause: cause, until: now.Add(refusalMemory)})
 		return
 	}
-	a.remembered.Compute(a.everyone, func(earlier failure, _ bool) (failure, otter.ComputeOp) {
-		if now.Before(earlier.until) {
-			return earlier, otter.CancelOp // Requests that fail together count once.
+	a.remembered.Compute(a.everyone, func(outage failure, found bool) (failure, otter.ComputeOp) {
+		if !found {
+			outage.only = a.subject
 		}
-		delay := min(max(2*earlier.delay, firstBackOff, cause.RetryAfter), maxBackOff)
-		return failure{cause, now.Add(delay), delay}, otter.WriteOp
+		if outage.only != a.subject || cause.RetryAfter > 0 {
+			outage.only = ""
+		}
+		if !now.Before(outage.until) { // Requests that fail together count once.
+			outage.delay = min(max(2*outage.delay, firstBackOff, cause.RetryAfter), maxBackOff)
+			outage.cause, outage.until = cause, now.Add(outage.delay)
+		}
+		return outage, otter.WriteOp
 	})
 }

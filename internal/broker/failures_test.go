@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -27,12 +28,12 @@ func stoppedClock() (*failures, *time.Time) {
 func TestOutagesBackOffForEveryoneOnThatServer(t *testing.T) {
 	for _, reason := range []v1alpha1.Reason{v1alpha1.ReasonProviderUnavailable, v1alpha1.ReasonCredentialMisconfigured} {
 		f, now := stoppedClock()
-		alice, bob, down := f.attempt("issues", "alice"), f.attempt("issues", "bob"), refusal.New(reason, "Down.")
+		alice, bob, down := f.attempt("issues", "alice", ""), f.attempt("issues", "bob", ""), refusal.New(reason, "Down.")
 		for _, want := range []int{5, 10, 20, 40, 60, 60} {
 			alice.ended(down)
 			bob.ended(down)
-			require.NoError(t, f.attempt("wiki", "alice").ready())
-			require.Equal(t, want, secondsUntilReady(f.attempt("issues", "carol"), now))
+			require.NoError(t, f.attempt("wiki", "alice", "").ready())
+			require.Equal(t, want, secondsUntilReady(f.attempt("issues", "carol", ""), now))
 		}
 		alice.ended(nil)
 		alice.ended(down)
@@ -43,16 +44,26 @@ func TestOutagesBackOffForEveryoneOnThatServer(t *testing.T) {
 func TestRetryAfterIsHonouredUpToAMinute(t *testing.T) {
 	for asked, want := range map[time.Duration]int{time.Second: 5, 17 * time.Second: 17, time.Hour: 60} {
 		f, now := stoppedClock()
-		alice := f.attempt("issues", "alice")
+		alice := f.attempt("issues", "alice", "")
 		alice.ended(&refusal.Refusal{Reason: v1alpha1.ReasonProviderUnavailable, RetryAfter: asked})
-		require.Equal(t, want, secondsUntilReady(alice, now))
+		require.Equal(t, want, secondsUntilReady(f.attempt("issues", "bob", ""), now))
 	}
 }
 
 func TestARefusalHoldsForOnePerson(t *testing.T) {
 	f, now := stoppedClock()
-	alice := f.attempt("issues", "alice")
+	alice := f.attempt("issues", "alice", "")
 	alice.ended(refusal.New(v1alpha1.ReasonExchangeRefused, "No."))
-	require.NoError(t, f.attempt("issues", "bob").ready())
+	require.NoError(t, f.attempt("issues", "bob", "").ready())
 	require.Equal(t, 30, secondsUntilReady(alice, now))
+}
+
+func TestOnePersonsOutagePausesNobodyElse(t *testing.T) {
+	f, now := stoppedClock()
+	for _, want := range []int{5, 10, 20} {
+		alice := f.attempt("issues", "alice", fmt.Sprint("token ", want))
+		alice.ended(refusal.New(v1alpha1.ReasonProviderUnavailable, "It answered 500."))
+		require.NoError(t, f.attempt("issues", "bob", "").ready())
+		require.Equal(t, want, secondsUntilReady(alice, now))
+	}
 }

@@ -29,7 +29,7 @@ func (b *Broker) fromExchange(ctx context.Context, asked *request, target *broke
 		return nil, refusal.New(v1alpha1.ReasonExchangeRefused, "The access token does not hold the person's token: it is older than the agent's access to this server.").
 			WithFix("Have the agent exchange again.")
 	}
-	attempt := b.failures.attempt(target.Revision(), string(subjectToken))
+	attempt := b.failures.attempt(target.Revision(), asked.claims.Subject, string(subjectToken))
 	if err := attempt.ready(); err != nil {
 		return nil, err
 	}
@@ -47,7 +47,7 @@ func (b *Broker) fromExchange(ctx context.Context, asked *request, target *broke
 func (b *Broker) fromGrant(ctx context.Context, asked *request, target *brokerage.Target) (*brokerwire.Reply, error) {
 	subject := asked.claims.Subject
 	isRejected := func(access string) bool { return brokerwire.Digest(access) == asked.proof.Rejected }
-	tokens, err := b.Grants.Current(ctx, target.Binding(subject), isRejected, &refresher{target, b.failures.attempt(target.Revision(), subject)})
+	tokens, err := b.Grants.Current(ctx, target.Binding(subject), isRejected, &refresher{target, b.failures.attempt(target.Revision(), subject, "")})
 	switch {
 	case errors.Is(err, grant.ErrNone):
 		link, err := consent.Link(ctx, b.Service, target, &asked.claims.Caller)
