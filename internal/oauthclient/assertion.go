@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/util/keyutil"
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
+	"github.com/chokepoint-operator/chokepoint/internal/token"
 )
 
 // newAssertions returns a signer of client assertions (RFC 7523) in the provider's dialect. Its
@@ -46,9 +47,11 @@ func newAssertions(provider *v1alpha1.IdentityProvider, tokenURL, keyPEM string)
 	}
 	return func() (string, error) {
 		now := time.Now()
+		// Okta refuses an iat that is ahead of its own clock.
+		start := jwt.NewNumericDate(now.Add(-token.ClockSkew))
 		return jwt.Signed(signer).Claims(jwt.Claims{
 			Issuer: spec.ID, Subject: spec.ID, Audience: jwt.Audience{audience}, ID: rand.Text(),
-			IssuedAt: jwt.NewNumericDate(now), NotBefore: jwt.NewNumericDate(now), Expiry: jwt.NewNumericDate(now.Add(time.Minute)),
+			IssuedAt: start, NotBefore: start, Expiry: jwt.NewNumericDate(now.Add(time.Minute)),
 		}).Serialize()
 	}, nil
 }

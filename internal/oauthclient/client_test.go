@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/oauth2"
 	"k8s.io/client-go/util/keyutil"
@@ -78,6 +80,10 @@ func TestFailuresAreSortedAndNeverQuoted(t *testing.T) {
 		{400, `{"error":"invalid_client","error_description":"$T"}`, wrong, "invalid_client", false},
 		{403, `{"error":"unauthorized_client"}`, wrong, "unauthorized_client", false},
 		{200, `{"error":"incorrect_client_credentials"}`, wrong, "incorrect_client_credentials", false},
+		{401, `{"error":"access_denied"}`, wrong, "access_denied", false},
+		{400, `{"error":"invalid_dpop_proof"}`, wrong, "invalid_dpop_proof", false},
+		{401, `{"error":"invalid_grant"}`, refused, "invalid_grant", true},
+		{401, `{"error":"invalid_token"}`, refused, "invalid_token", true},
 		{404, `$T`, wrong, "no token endpoint", false},
 		{307, ``, wrong, "307", false},
 		{200, `{"access_token":"a","token_type":"N_A"}`, wrong, "bearer", false},
@@ -143,6 +149,20 @@ func TestUnusableSecretsNameTheirCause(t *testing.T) {
 		require.ErrorContains(t, err, says)
 		require.Equal(t, v1alpha1.ReasonCredentialMisconfigured, refusal.From(err, "").Reason)
 	}
+}
+
+func TestAnAssertionPassesAtAProviderWhoseClockIsBehind(t *testing.T) {
+	key, err := keyutil.MakeEllipticPrivateKeyPEM()
+	require.NoError(t, err)
+	sign, err := newAssertions(providerWith(v1alpha1.ProviderClient{ID: "chokepoint"}), "", string(key))
+	require.NoError(t, err)
+	compact, err := sign()
+	require.NoError(t, err)
+	assertion, err := jwt.ParseSigned(compact, []jose.SignatureAlgorithm{jose.ES256})
+	require.NoError(t, err)
+	var claims jwt.Claims
+	require.NoError(t, assertion.UnsafeClaimsWithoutVerification(&claims))
+	require.NoError(t, claims.ValidateWithLeeway(jwt.Expected{Time: time.Now().Add(-20 * time.Second)}, 0))
 }
 
 func TestTheEndpointsQueryCannotReplaceTheFlowsParameters(t *testing.T) {

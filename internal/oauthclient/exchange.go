@@ -46,6 +46,9 @@ func tokenExchange(provider *v1alpha1.IdentityProviderSpec, wanted *v1alpha1.Tok
 		"subject_token_type":   {cmp.Or(provider.Client.SubjectTokenType, accessTokenType)},
 		"requested_token_type": {accessTokenType},
 	}
+	if provider.Preset == v1alpha1.PresetOkta {
+		grant.Del("requested_token_type") // Okta documents this exchange without it.
+	}
 	if wanted.Audience != "" {
 		grant.Set("audience", wanted.Audience)
 	}

@@ -28,6 +28,7 @@ var knownCodes = map[string]v1alpha1.Reason{
 	"unsupported_grant_type":       v1alpha1.ReasonCredentialMisconfigured,
 	"incorrect_client_credentials": v1alpha1.ReasonCredentialMisconfigured, // GitHub
 	"redirect_uri_mismatch":        v1alpha1.ReasonCredentialMisconfigured, // GitHub
+	"invalid_dpop_proof":           v1alpha1.ReasonCredentialMisconfigured, // Okta, whose apps can demand DPoP
 	"server_error":                 v1alpha1.ReasonProviderUnavailable,
 	"temporarily_unavailable":      v1alpha1.ReasonProviderUnavailable,
 	"invalid_request":              v1alpha1.ReasonExchangeRefused,
@@ -61,6 +62,8 @@ func (c *Client) classify(err error) error {
 		return c.unavailable("its answer holds no token")
 	}
 	status, reason, said := answer.Response.StatusCode, knownCodes[answer.ErrorCode], describe(answer)
+	// Some answer 401 to a bad grant too. With any vaguer code, it is taken to be about the client.
+	blamesGrant := answer.ErrorCode == "invalid_grant" || answer.ErrorCode == "invalid_token"
 	switch {
 	case status >= http.StatusInternalServerError || status == http.StatusTooManyRequests ||
 		status == http.StatusRequestTimeout || reason == v1alpha1.ReasonProviderUnavailable:
@@ -68,7 +71,7 @@ func (c *Client) classify(err error) error {
 		seconds, _ := strconv.ParseUint(answer.Response.Header.Get("Retry-After"), 10, 16) // Zero if absent or a date.
 		outage.RetryAfter = time.Duration(seconds) * time.Second                           //nolint:gosec // It has 16 bits.
 		return outage
-	case status == http.StatusUnauthorized || reason == v1alpha1.ReasonCredentialMisconfigured:
+	case status == http.StatusUnauthorized && !blamesGrant || reason == v1alpha1.ReasonCredentialMisconfigured:
 		return c.misconfigured("%s does not accept the client %s: it answered %s.", c.party, c.id, said)
 	case answer.ErrorCode == "" && status != http.StatusBadRequest && status != http.StatusForbidden:
 		return c.misconfigured("%s has no token endpoint at %s: it answered %s.", c.party, c.TokenURL, said)

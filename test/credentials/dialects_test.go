@@ -45,7 +45,11 @@ var dialects = map[v1alpha1.ProviderPreset]dialect{
 		answer: map[string]any{"token_type": "Bearer", "issued_token_type": accessTokenType, "expires_in": 300, "refresh_expires_in": 0, "not-before-policy": 0},
 	},
 	v1alpha1.PresetOkta: {
-		subjectIn: "subject_token", form: rfc8693(accessTokenType), algorithm: jose.RS256, audiencePath: "/token",
+		subjectIn: "subject_token", algorithm: jose.RS256, audiencePath: "/token",
+		form: url.Values{
+			"grant_type": {"urn:ietf:params:oauth:grant-type:token-exchange"}, "audience": {"api://issues"}, "scope": {"read write"},
+			"subject_token_type": {accessTokenType},
+		},
 		answer: map[string]any{"token_type": "Bearer", "issued_token_type": accessTokenType, "expires_in": 3600, "scope": "read write"},
 	},
 	v1alpha1.PresetAuth0: {
