@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"sync"
 	"time"
 
 	"golang.org/x/oauth2"
@@ -47,6 +48,9 @@ type Service struct {
 	Trail                  *audit.Trail
 	// ThirdParties reaches the token endpoints of Consent servers.
 	ThirdParties *http.Client
+
+	// rejections maps the UID of an McpServer to a rejection.
+	rejections sync.Map
 }
 
 // Provider returns an IdentityProvider that is in force, or nil.

@@ -44,13 +44,16 @@ func invitations(service *brokerage.Service) seal.Box[invitation] {
 	return seal.Box[invitation]{Secret: service.SealSecret, Purpose: "consent-link"}
 }
 
-// Link returns where the caller's person can connect their account. A missing client secret is an
-// error here, so that it shows in status and not halfway through the pages.
+// Link returns where the caller's person can connect their account. A client secret that is missing,
+// or was just rejected, is an error here, so that it shows in status and not only on the pages.
 func Link(ctx context.Context, service *brokerage.Service, target *brokerage.Target, caller *token.Caller) (string, error) {
 	if _, err := target.ProviderClient(ctx); err != nil {
 		return "", err
 	}
 	if _, err := target.ThirdPartyClient(); err != nil {
+		return "", err
+	}
+	if err := service.TakeRejection(target); err != nil {
 		return "", err
 	}
 	invited := &invitation{

@@ -181,7 +181,9 @@ func (p *pages) redeem(v *visit, client *oauthclient.Client) (*oauth2.Token, err
 			v.r.URL.Path, oauthclient.SafeCode(query.Get("error"))).
 			WithFix("If the person did not decline, check the client's redirect URI and scopes where it is registered.")
 	}
-	return client.Redeem(v.r.Context(), p.authorization(v), query.Get("code"))
+	issued, err := client.Redeem(v.r.Context(), p.authorization(v), query.Get("code"))
+	p.NoteRejection(v.target, err)
+	return issued, err
 }
 
 func (p *pages) continueAt(v *visit, address string) error {

@@ -133,6 +133,28 @@ func TestAnExpiringTokenIsRefreshedWithoutA401(t *testing.T) {
 	require.Len(t, s.server.Calls(), int(s.server.runs.Load()))
 }
 
+func TestAClientSecretThatTheThirdPartyRejectsShowsInStatus(t *testing.T) {
+	s := newConsentSetupWith(t, secretMark+"-wrong")
+	credentialFails := func() bool {
+		var server v1alpha1.McpServer
+		s.Get("github", &server)
+		return slices.ContainsFunc(server.Status.Conditions, func(c metav1.Condition) bool {
+			return c.Status == metav1.ConditionFalse && strings.Contains(c.Message, "incorrect_client_credentials")
+		})
+	}
+	connect := func() *visitor {
+		return s.newVisitor().signIn(s.link(s.alice), "alice").follow("continue").follow("allow")
+	}
+	connect().requireRefused(v1alpha1.ReasonCredentialMisconfigured)
+	s.link(s.alice)
+	s.Eventually("status names the cause", credentialFails)
+
+	putSecret(s.Env, s.Namespace, "github-app", clientSecret)
+	s.Eventually("connecting works", func() bool { return strings.Contains(connect().page, "Your account is connected") })
+	s.Allowed(s.url, s.alice, "whoami", nil)
+	s.Eventually("status has healed", func() bool { return !credentialFails() })
+}
+
 func TestChangingTheURLSendsNoGrantThere(t *testing.T) {
 	s := newConsentSetup(t)
 	s.connectAlice()

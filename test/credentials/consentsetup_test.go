@@ -34,12 +34,14 @@ type consentSetup struct {
 	url, alice string
 }
 
-func newConsentSetup(t *testing.T) *consentSetup {
+func newConsentSetup(t *testing.T) *consentSetup { return newConsentSetupWith(t, clientSecret) }
+
+func newConsentSetupWith(t *testing.T, secret string) *consentSetup {
 	s := &consentSetup{Env: start(t), t: t, thirdParty: newThirdParty(t)}
 	s.provider = newZitadel(t, s.Env, fmt.Sprintf(
 		`allow: [{namespaces: [$NS], scopes: [repo, "read:org"], consentEndpoints: ["%[1]s/authorize", "%[1]s/access_token"]}]`, s.thirdParty.url))
 	s.server = newGuardedServer(s.Env, &s.thirdParty.ledger)
-	putSecret(s.Env, s.Namespace, "github-app", clientSecret)
+	putSecret(s.Env, s.Namespace, "github-app", secret)
 	s.register()
 	s.ApproveOffered("github", s.server.Server)
 	delegate(s.Env, []string{s.provider.prefix + "alice", s.provider.prefix + "bob"}, "github")
