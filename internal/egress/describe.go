@@ -2,8 +2,10 @@ package egress
 
 import (
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"net"
+	"net/http"
 	"syscall"
 )
 
@@ -16,8 +18,17 @@ func Describe(err error) string {
 	if _, is := errors.AsType[*net.DNSError](err); is {
 		return "its host name does not resolve"
 	}
+	if _, is := errors.AsType[x509.UnknownAuthorityError](err); is {
+		return "its TLS certificate is signed by an authority that is not trusted"
+	}
+	if _, is := errors.AsType[x509.HostnameError](err); is {
+		return "its TLS certificate is for another host name"
+	}
 	if _, is := errors.AsType[*tls.CertificateVerificationError](err); is {
-		return "its certificate is not trusted, has expired or is for another name"
+		return "its TLS certificate has expired, or is not valid"
+	}
+	if _, is := errors.AsType[tls.RecordHeaderError](err); is || errors.Is(err, http.ErrSchemeMismatch) {
+		return "it does not speak TLS, though its URL begins with https"
 	}
 	if failure, is := errors.AsType[net.Error](err); is && failure.Timeout() {
 		return "it did not answer in time"
