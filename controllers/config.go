@@ -108,6 +108,8 @@ type ValkeyConfig struct {
 	URL string `json:"url,omitempty"`
 	// PasswordSecretRef names a Secret in the operator's namespace.
 	PasswordSecretRef *v1alpha1.SecretKeyRef `json:"passwordSecretRef,omitempty"`
+	// CABundle holds the PEM certificates that verify a valkeys:// URL, in place of the system's roots.
+	CABundle string `json:"caBundle,omitempty"`
 }
 
 // SigningKeysConfig times the rotation of the keys that sign access tokens.

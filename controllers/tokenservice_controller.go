@@ -75,6 +75,9 @@ func (o *operator) tokenServiceWorkload() *workload {
 	if settings.Valkey.URL != "" {
 		w.args = append(w.args, "--valkey-url="+settings.Valkey.URL)
 	}
+	if settings.Valkey.CABundle != "" {
+		w.args = append(w.args, "--valkey-ca-bundle="+settings.Valkey.CABundle)
+	}
 	if password := settings.Valkey.PasswordSecretRef; password != nil {
 		w.Env = append(slices.Clone(w.Env), corev1.EnvVar{Name: "VALKEY_PASSWORD", ValueFrom: &corev1.EnvVarSource{
 			SecretKeyRef: &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: password.Name}, Key: password.Key},

@@ -41,7 +41,7 @@ func TestWorkloads(t *testing.T) {
 	t.Parallel()
 	in := newInstall(t, func(c *controllers.Config) {
 		c.TokenServiceURL = ""
-		c.TokenService.Valkey = controllers.ValkeyConfig{URL: "valkey://valkey:6379", PasswordSecretRef: &v1alpha1.SecretKeyRef{Name: "valkey", Key: "password"}}
+		c.TokenService.Valkey = controllers.ValkeyConfig{URL: "valkey://valkey:6379", CABundle: "PEM", PasswordSecretRef: &v1alpha1.SecretKeyRef{Name: "valkey", Key: "password"}}
 	})
 	in.apply(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: chokepoint-token-service, namespace: $SYSTEM}}`)
 	in.restart()
@@ -70,6 +70,7 @@ func TestWorkloads(t *testing.T) {
 	require.Equal(t, "1Gi", container.Resources.Limits.Memory().String(), "the default limit yields to a larger request")
 	require.Equal(t, []corev1.EnvVar{{Name: "GOMEMLIMIT", Value: "966367638"}}, container.Env)
 	require.Contains(t, tokens.Spec.Template.Spec.Containers[0].Args, "--valkey-url=valkey://valkey:6379")
+	require.Contains(t, tokens.Spec.Template.Spec.Containers[0].Args, "--valkey-ca-bundle=PEM")
 	require.Equal(t, "valkey", tokens.Spec.Template.Spec.Containers[0].Env[1].ValueFrom.SecretKeyRef.Name)
 	require.Equal(t, "ServiceAccount", metav1.GetControllerOf(tokens).Kind)
 	require.Equal(t, proxy.Spec.Selector, fetch[policyv1.PodDisruptionBudget](in, in.home, proxy.Name).Spec.Selector)

@@ -59,6 +59,7 @@ tokenService:
   valkey: {}
   #   url: valkeys://valkey.example.com:6379
   #   passwordSecretRef: {name: valkey, key: password}
+  #   caBundle: <PEM, for a private CA>
   extraArgs: []
 
 # Defaults for every proxy. An McpServer's spec.proxy overrides them.

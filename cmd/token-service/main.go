@@ -27,6 +27,7 @@ func main() {
 		options.WatchNamespaces = append(options.WatchNamespaces, strings.Fields(strings.ReplaceAll(list, ",", " "))...)
 		return nil
 	})
+	flag.StringVar(&options.ValkeyCABundle, "valkey-ca-bundle", "", "PEM certificates that verify Valkey, in place of the system's roots")
 	flag.StringVar(&options.ValkeyURL, "valkey-url", "", "a Valkey primary to use as the replay store, in place of Leases; its password is $VALKEY_PASSWORD")
 	flag.IntVar(&options.LeasesPerNamespace, "leases-per-namespace", replay.DefaultLeasesPerNamespace, "the most Leases a second for one namespace's exchanges")
 	flag.IntVar(&options.LeasesOverall, "leases-overall", replay.DefaultLeasesOverall, "the most Leases a second for all exchanges")

@@ -76,7 +76,7 @@ func leaseBackend(t *testing.T) backend {
 }
 
 func newValkey(t *testing.T, server *valkeytest.Server) *Valkey {
-	store, err := NewValkey(server.URL, valkeytest.Password, quiet)
+	store, err := NewValkey(server.URL, valkeytest.Password, "", quiet)
 	require.NoError(t, err)
 	t.Cleanup(store.client.Close)
 	return store

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
+	"github.com/chokepoint-operator/chokepoint/internal/egress"
 	"github.com/chokepoint-operator/chokepoint/internal/refusal"
 )
 
@@ -31,11 +32,19 @@ type Valkey struct {
 }
 
 // NewValkey succeeds while the server is down: calls under tokens already issued do not need it.
-// password, if set, replaces the URL's.
-func NewValkey(address, password string, log *slog.Logger) (*Valkey, error) {
+// password, if set, replaces the URL's, and caBundle the system's roots.
+func NewValkey(address, password, caBundle string, log *slog.Logger) (*Valkey, error) {
 	options, err := valkey.ParseURL(address)
 	if err != nil { // It may quote a password.
 		return nil, errors.New("the Valkey URL is unreadable: write it like valkey://host:6379, or valkeys:// for TLS")
+	}
+	if options.TLSConfig != nil {
+		options.TLSConfig.RootCAs, err = egress.Roots(caBundle)
+	} else if caBundle != "" {
+		err = errors.New("caBundle needs a valkeys:// URL")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("connecting to Valkey: %w", err)
 	}
 	options.Password = cmp.Or(password, options.Password)
 	options.ForceSingleClient, options.DisableCache, options.DisableRetry = true, true, true

@@ -1,11 +1,15 @@
 package replay
 
 import (
+	"crypto/tls"
+	"io"
+	"net"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/util/cert"
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
 	"github.com/chokepoint-operator/chokepoint/internal/replay/valkeytest"
@@ -90,7 +94,44 @@ func TestAFullValkeyPassesNothing(t *testing.T) {
 }
 
 func TestABadValkeyURLIsNotQuoted(t *testing.T) {
-	_, err := NewValkey("valkey://:hunter2@host:port", "", quiet)
+	_, err := NewValkey("valkey://:hunter2@host:port", "", "", quiet)
 	require.ErrorContains(t, err, "valkey://host:6379")
 	require.NotContains(t, err.Error(), "hunter2")
+}
+
+// behindTLS returns a valkeys:// URL that leads to the server, and the CA that vouches for it.
+func behindTLS(t *testing.T, server *valkeytest.Server) (address, caBundle string) {
+	chain, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
+	require.NoError(t, err)
+	pair, err := tls.X509KeyPair(chain, key)
+	require.NoError(t, err)
+	listener, err := tls.Listen("tcp", "127.0.0.1:0", &tls.Config{Certificates: []tls.Certificate{pair}})
+	require.NoError(t, err)
+	t.Cleanup(func() { listener.Close() })
+	go func() {
+		for front, err := listener.Accept(); err == nil; front, err = listener.Accept() {
+			if back, err := net.Dial("tcp", "127.0.0.1:"+server.Port); err == nil {
+				go func() { _, _ = io.Copy(back, front); back.Close() }()
+				go func() { _, _ = io.Copy(front, back); front.Close() }()
+			}
+		}
+	}()
+	return "valkeys://" + listener.Addr().String(), string(chain)
+}
+
+func TestValkeyUnderAPrivateCA(t *testing.T) {
+	server := valkeytest.Start(t)
+	address, caBundle := behindTLS(t, server)
+	connect := func(caBundle string) *Valkey {
+		store, err := NewValkey(address, valkeytest.Password, caBundle, quiet)
+		require.NoError(t, err)
+		t.Cleanup(store.client.Close)
+		return store
+	}
+	trusting := connect(caBundle)
+	eventually(t, func() bool { return use(trusting, fresh()) == "" })
+	require.Equal(t, v1alpha1.ReasonReplayStoreUnavailable, use(connect(""), fresh()))
+
+	_, err := NewValkey(server.URL, valkeytest.Password, caBundle, quiet)
+	require.ErrorContains(t, err, "valkeys://")
 }

@@ -45,7 +45,7 @@ type Options struct {
 	ProxyCA func() *x509.CertPool
 
 	// ValkeyURL selects Valkey as the replay store, in place of Leases.
-	ValkeyURL, ValkeyPassword string
+	ValkeyURL, ValkeyPassword, ValkeyCABundle string
 	// These cap the Leases created in a second. Zero means the default.
 	LeasesPerNamespace, LeasesOverall int
 
@@ -73,7 +73,7 @@ func (o *Options) complete() error {
 
 func (o *Options) replayStore() (replay.Store, error) {
 	if o.ValkeyURL != "" {
-		return replay.NewValkey(o.ValkeyURL, o.ValkeyPassword, o.Log)
+		return replay.NewValkey(o.ValkeyURL, o.ValkeyPassword, o.ValkeyCABundle, o.Log)
 	}
 	rates := ratecap.New(cmp.Or(o.LeasesPerNamespace, replay.DefaultLeasesPerNamespace), cmp.Or(o.LeasesOverall, replay.DefaultLeasesOverall))
 	return replay.NewLeases(o.Kube, o.StateNamespace, rates, o.Log)
