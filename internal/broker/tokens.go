@@ -49,7 +49,9 @@ func (b *Broker) fromGrant(ctx context.Context, asked *request, target *brokerag
 	isRejected := func(access string) bool { return brokerwire.Digest(access) == asked.proof.Rejected }
 	tokens, err := b.Grants.Current(ctx, target.Binding(subject), isRejected, &refresher{target, b.failures.attempt(target.Revision(), subject, "")})
 	switch {
-	case errors.Is(err, grant.ErrNone):
+	// A refusal in words that are not OAuth's may be about the grant, or about the client. So the grant
+	// stays, and the person may replace it.
+	case errors.Is(err, grant.ErrNone), err != nil && refusal.From(err, "").Reason == v1alpha1.ReasonExchangeRefused:
 		link, err := consent.Link(ctx, b.Service, target, &asked.claims.Caller)
 		return &brokerwire.Reply{ConsentURL: link}, err
 	case err != nil:

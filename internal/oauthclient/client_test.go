@@ -91,7 +91,7 @@ func TestFailuresAreSortedAndNeverQuoted(t *testing.T) {
 		{200, `{"access_token":"$T"}`, wrong, "own token", false},
 		{400, `{"error":"invalid_request","error_description":"bad $T","error_uri":"https://x/$T"}`, refused, "invalid_request", true},
 		{400, `{"error":"interaction_required","error_codes":[50079],"claims":"$T"}`, refused, "AADSTS50079", true},
-		{400, `{"error":"$T"}`, refused, "an error of its own", true},
+		{400, `{"error":"$T"}`, refused, "an error of its own", false},
 		{200, `{"error":"bad_refresh_token"}`, refused, "bad_refresh_token", true},
 		{403, `<html>A firewall says no`, refused, "403", false},
 	} {
@@ -163,6 +163,26 @@ func TestAnAssertionPassesAtAProviderWhoseClockIsBehind(t *testing.T) {
 	var claims jwt.Claims
 	require.NoError(t, assertion.UnsafeClaimsWithoutVerification(&claims))
 	require.NoError(t, claims.ValidateWithLeeway(jwt.Expected{Time: time.Now().Add(-20 * time.Second)}, 0))
+}
+
+func TestAuth0WithoutAProfileGetsItsOnBehalfOfRequest(t *testing.T) {
+	sent := make(chan url.Values, 1)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_ = r.ParseForm()
+		sent <- r.PostForm
+		answering(200, `{"access_token":"a","expires_in":86400,"token_type":"Bearer","issued_token_type":"`+accessTokenType+`"}`)(w, r)
+	}))
+	defer server.Close()
+	provider := providerWith(v1alpha1.ProviderClient{ID: "chokepoint"})
+	provider.Spec.Preset = v1alpha1.PresetAuth0
+	client, err := clientAt(server.URL, provider, "secret")
+	require.NoError(t, err)
+	_, err = client.Exchange(t.Context(), &provider.Spec, &v1alpha1.TokenExchange{Audience: "issues"}, subjectToken)
+	require.NoError(t, err)
+	require.Equal(t, url.Values{
+		"grant_type": {"urn:ietf:params:oauth:grant-type:token-exchange"}, "client_id": {"chokepoint"}, "client_secret": {"secret"},
+		"subject_token": {subjectToken}, "subject_token_type": {accessTokenType}, "requested_token_type": {accessTokenType}, "audience": {"issues"},
+	}, <-sent)
 }
 
 func TestTheEndpointsQueryCannotReplaceTheFlowsParameters(t *testing.T) {

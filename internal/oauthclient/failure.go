@@ -81,7 +81,7 @@ func (c *Client) classify(err error) error {
 	if answer.ErrorCode == "interaction_required" {
 		refused.Fix = "Have the person sign in again, in a way that meets the provider's conditions for this audience."
 	}
-	if answer.ErrorCode == "" {
+	if reason == "" {
 		return refused
 	}
 	return errors.Join(refused, ErrGrantRefused)

@@ -155,6 +155,16 @@ func TestAClientSecretThatTheThirdPartyRejectsShowsInStatus(t *testing.T) {
 	s.Eventually("status has healed", func() bool { return !credentialFails() })
 }
 
+func TestAnUnknownRefreshErrorKeepsTheGrantAndOffersALink(t *testing.T) {
+	s := newConsentSetup(t)
+	s.connectAlice()
+	s.thirdParty.failRefreshes("ratelimited")
+	s.thirdParty.revokeAll()
+	s.link(s.alice)
+	require.Len(t, s.grants(), 1)
+	s.connectAlice()
+}
+
 func TestChangingTheURLSendsNoGrantThere(t *testing.T) {
 	s := newConsentSetup(t)
 	s.connectAlice()

@@ -25,6 +25,8 @@ type thirdParty struct {
 	refreshTokens map[string]string
 	refreshes     int
 	lifetime      string
+	// refreshError, if set, answers every refresh.
+	refreshError string
 }
 
 func newThirdParty(t *testing.T) *thirdParty {
@@ -68,6 +70,9 @@ func (p *thirdParty) redeem(r *http.Request) (owner, failure string) {
 		return "", "incorrect_client_credentials"
 	}
 	if r.FormValue("grant_type") == "refresh_token" {
+		if p.refreshError != "" {
+			return "", p.refreshError
+		}
 		p.refreshes++
 		owner, known := p.refreshTokens[r.FormValue("refresh_token")]
 		delete(p.refreshTokens, r.FormValue("refresh_token"))
@@ -90,6 +95,12 @@ func (p *thirdParty) setLifetime(seconds string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.lifetime = seconds
+}
+
+func (p *thirdParty) failRefreshes(code string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.refreshError = code
 }
 
 func (p *thirdParty) refreshCount() int {
