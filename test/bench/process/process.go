@@ -155,7 +155,7 @@ func (p *Process) Stop() {
 func (p *Process) Await(ctx context.Context, ready func() error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	return Await(ctx, p.Spec.Command[0], func() error {
+	return AwaitFor(ctx, 5*time.Minute, p.Spec.Command[0], func() error {
 		select {
 		case <-p.ended:
 			cancel(fmt.Errorf("it ended; see %s.log", p.Spec.Output))
