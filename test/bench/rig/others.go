@@ -21,7 +21,7 @@ http {
   access_log off;
   client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
   client_body_buffer_size 128k;
-  proxy_buffer_size 64k; proxy_buffers 16 64k; proxy_max_temp_file_size 0;
+  proxy_buffering off; proxy_buffer_size 64k; proxy_buffers 4 64k;
   keepalive_requests 1000000000;
   upstream mcp { server %s; keepalive 32; keepalive_requests 1000000000; }
   server {
@@ -41,7 +41,10 @@ func (r *Rig) StartNginx(ctx context.Context) (*process.Process, string, error) 
 	if err := os.WriteFile(config, fmt.Appendf(nil, nginxConfig, strings.TrimPrefix(r.Upstream, "http://"), address), 0o600); err != nil {
 		return nil, "", err
 	}
-	p, err := r.Run(ctx, "nginx", accepts(address), process.Spec{Command: []string{"nginx", "-p", dir, "-c", config, "-e", "stderr"}, CPUs: r.Cores.Measured})
+	p, err := r.Run(ctx, "nginx", accepts(address), process.Spec{
+		Command: []string{"nginx", "-p", dir, "-c", config, "-e", "stderr"}, CPUs: r.Cores.Measured,
+		Env: []string{"MALLOC_TRIM_THRESHOLD_=268435456", "MALLOC_MMAP_THRESHOLD_=1048576"}, // Or it pays page faults for each large body.
+	})
 	return p, "http://" + address, err
 }
 
