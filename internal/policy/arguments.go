@@ -2,18 +2,27 @@ package policy
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"slices"
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/chokepoint-operator/chokepoint/internal/strictjson"
 	"github.com/chokepoint-operator/chokepoint/internal/tooldef"
 )
 
-// maxArgumentValues bounds the memory that decoding for a condition takes.
-const maxArgumentValues = 1 << 20
+// Decoded arguments can take fifty times the memory of their JSON. maxArgumentValues bounds those of
+// one call. Calls with more than smallArgumentBytes take turns, sharing decodingBytes.
+const (
+	maxArgumentValues  = 1 << 20
+	smallArgumentBytes = 16 << 10
+	decodingBytes      = 2 << 20
+)
+
+var decoding = semaphore.NewWeighted(decodingBytes)
 
 // arguments are a call's arguments, decoded once for all of its conditions.
 type arguments struct {
@@ -24,12 +33,29 @@ type arguments struct {
 	// spellings holds each way that the call writes each folded name, at any depth.
 	spellings map[string][]string
 	count     int
+	// reserved is their share of decoding.
+	reserved int64
+}
+
+// dropArguments ends a decision's use of what its conditions decoded.
+func (r *Request) dropArguments() {
+	if r.arguments == nil {
+		return
+	}
+	if r.arguments.reserved > 0 {
+		decoding.Release(r.arguments.reserved)
+	}
+	r.arguments = nil
 }
 
 func decodeArguments(object []byte, offered *tooldef.Tool) *arguments {
 	a := &arguments{values: map[string]any{}, spellings: map[string][]string{}}
 	if len(object) == 0 || string(object) == "null" {
 		return a
+	}
+	if len(object) > smallArgumentBytes {
+		a.reserved = int64(min(len(object), decodingBytes))
+		_ = decoding.Acquire(context.Background(), a.reserved) // Only a context can fail it.
 	}
 	value, err := a.decode(jsontext.NewDecoder(bytes.NewBuffer(object)))
 	values, isObject := value.(map[string]any)

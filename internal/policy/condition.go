@@ -23,13 +23,17 @@ const (
 )
 
 var conditionEnv = sync.OnceValues(func() (*cel.Env, error) {
-	return cel.NewEnv(
+	env, err := cel.NewEnv(
 		cel.Variable("args", cel.MapType(cel.StringType, cel.DynType)),
 		cel.Variable("person", cel.MapType(cel.StringType, cel.StringType)),
 		cel.CrossTypeNumericComparisons(true),
 		cel.OptionalTypes(),
 		ext.Strings(),
 	)
+	if err != nil {
+		return nil, err
+	}
+	return boundText(env)
 })
 
 // Condition is a compiled `when`.
@@ -40,7 +44,7 @@ type Condition struct {
 	Arguments []string
 
 	program cel.Program
-	// fields are all the names that it selects, at any depth.
+	// fields are all the names that it selects from the arguments, at any depth.
 	fields []string
 }
 
@@ -76,7 +80,6 @@ func (c *Condition) noteSelection(expr ast.Expr) {
 	if operand == nil {
 		return
 	}
-	c.fields = append(c.fields, field)
 	switch operand.AsIdent() {
 	case "args":
 		c.Arguments = append(c.Arguments, field)
@@ -84,7 +87,9 @@ func (c *Condition) noteSelection(expr ast.Expr) {
 		if field != "name" {
 			c.Err = fmt.Errorf("person has only name, not %s", field)
 		}
+		return
 	}
+	c.fields = append(c.fields, field)
 }
 
 // selection recognises a.b, a["b"], their optional forms, and "b" in a.

@@ -59,6 +59,7 @@ func (e *Engine) Decide(caller *token.Caller, request *Request, now time.Time) V
 	if agent == nil {
 		return absent
 	}
+	defer request.dropArguments()
 	var matched Verdict
 	for rule := range Rules {
 		verdict := e.check(rule, agent, caller, request, now)
@@ -77,6 +78,7 @@ func (e *Engine) Decide(caller *token.Caller, request *Request, now time.Time) V
 // Explain returns the verdict of each rule. For an agent that the policy does not hold, only
 // RuleAccess and RuleReview are judged.
 func (e *Engine) Explain(caller *token.Caller, request *Request, now time.Time) [len(Rules)]Verdict {
+	defer request.dropArguments()
 	var verdicts [len(Rules)]Verdict
 	agent, absent := e.agent(caller.Agent)
 	if agent == nil {

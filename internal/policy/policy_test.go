@@ -86,11 +86,13 @@ func TestConditions(t *testing.T) {
 		{`args.n == 9007199254740993`, `{"n":9007199254740992}`, notMet},
 		{`args.n > 0`, `{"n":1e999}`, notMet},
 		{`args.owner == person.name`, `{"owner":"alice"}`, ""},
+		{`args.owner == person.name`, `{"owner":"alice","Name":"a title"}`, ""},
 		{`person.email == ""`, `{}`, notMet},
 		{`args.x == null`, `{"x":null}`, ""},
 		{`args.l.all(a, a == 1)`, `{"l":` + many + `}`, ""},
 		{`!args.text.contains("x")`, `{"text":"` + strings.Repeat("a", 12<<20) + `"}`, ""},
 		{`args.l.all(a, args.l.all(b, a == b))`, `{"l":` + many + `}`, notMet},
+		{`args.a.replace("-", "") == args.l.join() && args.a.replace("-", "+", 1) == args.l.join("+") && args.a == "%s-%s".format(args.l)`, `{"a":"x-y","l":["x","y"]}`, ""},
 		{`args.env == "test"`, `{"env":"test","ENV":"hunter2"}`, ambiguous},
 		{`!has(args.force)`, `{"Force":true}`, ambiguous},
 		{`!has(args.unlisted)`, `{"Unlisted":true}`, ambiguous},
@@ -109,6 +111,17 @@ func TestConditions(t *testing.T) {
 
 		request.IgnoreConditions = true
 		require.True(t, engine.Decide(alice("home/bot"), request, now).Allowed(), "a list leaves conditions aside")
+	}
+}
+
+func TestAConditionCannotBuildAHugeText(t *testing.T) {
+	arguments := []byte(`{"a":"` + strings.Repeat("x", 8<<10) + `","b":"` + strings.Repeat("x", 1<<20) + `","l":[` + strings.Repeat("1,", 40) + `1]}`)
+	for _, text := range []string{
+		`args.a.replace("", args.a)`, `args.l.map(x, "").join(args.b)`, `args.l.map(x, args.b).join()`, `"%s".format([args.l.map(x, {"b": args.b})])`,
+	} {
+		in, tool := inputs(t, api.Grant{Tools: []api.ToolGrant{{Name: "deploy", When: text + ` != ""`}}})
+		verdict := stored(t, in).Decide(alice("home/bot"), &policy.Request{Object: policy.Tool, Name: "deploy", Offered: tool, Arguments: arguments}, now)
+		require.Contains(t, verdict.ConditionFault, "it failed", "%s must not be built, and only then found too costly", text)
 	}
 }
 
