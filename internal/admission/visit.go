@@ -118,6 +118,13 @@ func (v *Visit) read(limit int) *refusal.Refusal {
 	return nil
 }
 
+// ReleaseBody frees the body early. Its room in the budget goes to others, so nothing may keep it.
+func (v *Visit) ReleaseBody() {
+	v.Body = nil
+	v.Message.DropBody()
+	v.Exchange.ReleaseBody()
+}
+
 // Parse reads the message in the body.
 func (v *Visit) Parse() error {
 	v.parsed = true

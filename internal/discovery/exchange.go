@@ -79,9 +79,9 @@ func (r *reply) Instructions(text string) bool {
 	return false
 }
 
-func (*reply) Resource(string) bool       { return false }
-func (*reply) Prompt(string) bool         { return false }
-func (*reply) Task(string) (string, bool) { return "", false }
+func (*reply) Resource(string) bool             { return false }
+func (*reply) Prompt(string) bool               { return false }
+func (*reply) Task(string, bool) (string, bool) { return "", false }
 
 func (r *reply) Passed(summary *mcp.Summary) {
 	if summary.IsResult || summary.IsError {
@@ -98,7 +98,7 @@ func (r *reply) read(ctx context.Context, response *wire.Response) error {
 	if mediaType == "" {
 		return upstream.BadReply("it is empty, compressed, or neither JSON nor an event stream")
 	}
-	body := mcp.NewReply(r, mediaType == wire.EventStream)
+	body := mcp.NewWholeReply(r, mediaType == wire.EventStream)
 	defer body.Release()
 	for !r.answered {
 		piece, err := response.Next()

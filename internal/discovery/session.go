@@ -123,25 +123,30 @@ func (s *Session) List(ctx context.Context) (*Listing, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, listTimeout, refusal.New(v1alpha1.ReasonServerTimeout, "Listing the server's tools took more than a minute."))
 	defer cancel()
 	listing, size, params := &Listing{Instructions: s.instructions}, 0, mcp.Object{}
+	// An empty cursor continues a list, yet some servers end theirs with one. Asked for that page,
+	// they decline, or start over.
+	cursors, digests := map[string]bool{}, map[string]bool{}
 	for range maxPages {
 		reply, err := s.request(ctx, mcp.ListTools, params)
-		if _, isDeclined := errors.AsType[*declined](err); isDeclined && !s.hasTools {
+		if _, isDeclined := errors.AsType[*declined](err); isDeclined && (!s.hasTools || params["cursor"] == "") {
 			return listing, nil
 		}
 		if err != nil {
 			return nil, err
 		}
-		listing.Tools = append(listing.Tools, reply.tools...)
-		if size += reply.size; len(listing.Tools) > MaxTools || size > maxListBytes {
+		for _, tool := range reply.tools {
+			if !digests[tool.Digest] {
+				listing.Tools, digests[tool.Digest] = append(listing.Tools, tool), true
+			}
+		}
+		if size += reply.size + len(reply.message); len(listing.Tools) > MaxTools || size > maxListBytes {
 			break
 		}
-		if reply.Result.NextCursor == nil {
+		next := reply.Result.NextCursor
+		if next == nil || cursors[*next] {
 			return listing, nil
 		}
-		if params["cursor"] == *reply.Result.NextCursor {
-			return listing, nil // Asking again would give the same page.
-		}
-		params = mcp.Object{"cursor": *reply.Result.NextCursor}
+		params, cursors[*next] = mcp.Object{"cursor": *next}, true
 	}
 	return nil, upstream.BadReply("its tool list has more than 10,000 tools, 2,000 pages or 32 MiB")
 }

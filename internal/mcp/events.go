@@ -9,6 +9,8 @@ import (
 // maxFieldBytes bounds the lines of one event other than its data.
 const maxFieldBytes = 64 << 10
 
+const dataField = "data:"
+
 var errLongFields = errors.New("an event's id, name or comments are larger than 64 KiB")
 
 // EventStream filters server-sent events. It writes each event anew, with LF line ends and its
@@ -71,7 +73,7 @@ func (e *EventStream) Rewrite(out, piece []byte) ([]byte, error) {
 		at = end + 1
 	}
 	if e.message.overflowing() {
-		out = e.message.take(e.beginData(out))
+		out = e.appendPart(out)
 	}
 	return out, nil
 }
@@ -84,10 +86,9 @@ func indexFrom(p []byte, from int, c byte) int {
 }
 
 func (e *EventStream) continueLine(part []byte) error {
-	const field = "data:"
-	if missing := len(field) - len(e.line); !e.inData && missing > 0 {
+	if missing := len(dataField) - len(e.line); !e.inData && missing > 0 {
 		n := min(missing, len(part))
-		if e.line, part = append(e.line, part[:n]...), part[n:]; string(e.line) == field {
+		if e.line, part = append(e.line, part[:n]...), part[n:]; string(e.line) == dataField {
 			// Lines of data join with a space, which is all that a line break can mean in JSON.
 			if e.hasData {
 				if err := e.feedData([]byte(" ")); err != nil {
@@ -152,13 +153,6 @@ func (e *EventStream) endLine(out []byte) ([]byte, error) {
 	return out, nil
 }
 
-func (e *EventStream) beginData(out []byte) []byte {
-	if e.message.streaming {
-		return out
-	}
-	return append(append(out, e.before...), "data: "...)
-}
-
 func (e *EventStream) endEvent(out []byte) ([]byte, error) {
 	isMessage := e.message.state != beforeMessage
 	if isMessage {
@@ -170,7 +164,7 @@ func (e *EventStream) endEvent(out []byte) ([]byte, error) {
 	case !e.hasData || e.foreign || e.message.summary.withheld:
 		out = append(out, e.before...)
 	case isMessage:
-		out = append(e.message.take(e.beginData(out)), '\n')
+		out = append(e.appendData(out), '\n')
 	default:
 		out = append(e.beginData(out), '\n')
 	}

@@ -38,7 +38,6 @@ const (
 	Listen       = "subscriptions/listen"
 	ListTools    = "tools/list"
 	CallTool     = "tools/call"
-	ListTasks    = "tasks/list"
 	ToolsChanged = "notifications/tools/list_changed"
 )
 
@@ -83,7 +82,7 @@ var methods = map[string]method{
 	"resources/subscribe":      {target: TargetResource, legacyOnly: true},
 	"resources/unsubscribe":    {target: TargetResource, legacyOnly: true},
 	"completion/complete":      {target: targetReference},
-	ListTasks:                  {},
+	"tasks/list":               {},
 	"tasks/get":                {target: TargetTask},
 	"tasks/result":             {target: TargetTask, legacyOnly: true},
 	"tasks/update":             {target: TargetTask},

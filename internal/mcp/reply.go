@@ -12,11 +12,16 @@ type Reply interface {
 }
 
 // NewReply returns a filter for an event stream, or else for one JSON message.
-func NewReply(filter Filter, events bool) Reply {
+func NewReply(filter Filter, events bool) Reply { return newReply(filter, events, false) }
+
+// NewWholeReply holds each message whole, up to MaxListBytes, for a filter that reads Summary.Filtered.
+func NewWholeReply(filter Filter, events bool) Reply { return newReply(filter, events, true) }
+
+func newReply(filter Filter, events, whole bool) Reply {
 	if events {
-		return &EventStream{message: scanner{filter: filter}}
+		return &EventStream{message: scanner{filter: filter, whole: whole}}
 	}
-	return &jsonReply{message: scanner{filter: filter}}
+	return &jsonReply{message: scanner{filter: filter, whole: whole}}
 }
 
 // byteOrderMark drops the UTF-8 mark from the start of a body, as clients do.
@@ -45,7 +50,7 @@ func (r *jsonReply) Rewrite(out, piece []byte) ([]byte, error) {
 		return out, err
 	}
 	if r.message.overflowing() {
-		out = r.message.take(out)
+		out = append(out, r.message.take()...)
 	}
 	return out, nil
 }
@@ -61,7 +66,7 @@ func (r *jsonReply) Finish(out []byte) ([]byte, error) {
 	if err := r.message.finish(); err != nil {
 		return out, err
 	}
-	return r.message.take(out), nil
+	return append(out, r.message.take()...), nil
 }
 
 func (r *jsonReply) Release() { r.message.reset() }

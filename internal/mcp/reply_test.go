@@ -22,11 +22,11 @@ func (*onlyRead) Tool(definition []byte) bool {
 	tool, err := tooldef.Parse(definition)
 	return err == nil && tool.Name == "read"
 }
-func (*onlyRead) Resource(uri string) bool      { return uri == "read" }
-func (*onlyRead) Prompt(name string) bool       { return name == "read" }
-func (*onlyRead) Instructions(text string) bool { return text == "read" }
-func (*onlyRead) Task(id string) (string, bool) { return id + ".bound", id == "mine" }
-func (f *onlyRead) Passed(s *mcp.Summary)       { f.passed = append(f.passed, *s) }
+func (*onlyRead) Resource(uri string) bool              { return uri == "read" }
+func (*onlyRead) Prompt(name string) bool               { return name == "read" }
+func (*onlyRead) Instructions(text string) bool         { return text == "read" }
+func (*onlyRead) Task(id string, _ bool) (string, bool) { return id + ".bound", id == "mine" }
+func (f *onlyRead) Passed(s *mcp.Summary)               { f.passed = append(f.passed, *s) }
 
 // filter feeds body in pieces of the sizes that next gives, and returns all that came out.
 func filter(body string, events bool, next func() int) (string, error) {
@@ -113,7 +113,7 @@ func TestALargeResultStreamsAndIsStillRead(t *testing.T) {
 		reply, in := mcp.NewReply(seen, events), []byte(strings.Replace(wrap, "%", body, 1))
 		out, err := reply.Rewrite(nil, in[:len(in)/2])
 		require.NoError(t, err)
-		require.Len(t, out, len(in)/2, "the first half is passed on before the second arrives")
+		require.InDelta(t, len(in)/2, len(out), 5, "the first half is passed on before the second arrives")
 		out, err = reply.Rewrite(out, in[len(in)/2:])
 		require.NoError(t, err)
 		out, err = reply.Finish(out)

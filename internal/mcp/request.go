@@ -9,9 +9,17 @@ import (
 	"github.com/chokepoint-operator/chokepoint/internal/strictjson"
 )
 
-const maxIDBytes = 1024
+const (
+	maxIDBytes = 1024
+	// An open call keeps its URIs, task ids and other names, and is judged by them again and again.
+	maxNames     = 1000
+	maxNameBytes = 64 << 10
+)
 
-var errBatch = errors.New("batches are not supported")
+var (
+	errBatch     = errors.New("batches are not supported")
+	errLongNames = errors.New("its URIs, task ids and names are more than 1,000, or larger than 64 KiB in all")
+)
 
 // Request is a message from a client. Apart from ID, its slices share the body's memory.
 type Request struct {
@@ -62,6 +70,7 @@ type parser struct {
 	reader                                  *strictjson.Reader
 	jsonrpc, id, method, outcome            strictjson.Span
 	name, uri, arguments, taskID, reference strictjson.Span
+	nameBytes                               int
 }
 
 // ParseRequest reads one message. It refuses whatever two parsers could read differently. After an
@@ -97,8 +106,19 @@ func (p *parser) keep(span *strictjson.Span) (err error) {
 
 func (p *parser) text(into *string) error {
 	span, err := p.reader.Value()
+	if err != nil {
+		return err
+	}
 	*into, _ = strictjson.String(span.Of(p.body))
-	return err
+	return p.countName(*into)
+}
+
+// countName is called for each text that the Request has copied out of the body.
+func (p *parser) countName(name string) error {
+	if p.nameBytes += len(name); p.nameBytes > maxNameBytes || len(p.Subscriptions)+len(p.Tasks) > maxNames {
+		return errLongNames
+	}
+	return nil
 }
 
 // object reads an object, for which null stands in as an empty one.
@@ -128,7 +148,7 @@ func (p *parser) string(use func(string, strictjson.Span)) error {
 		return errors.New("URIs and task ids must be strings")
 	}
 	use(text, span)
-	return nil
+	return p.countName(text)
 }
 
 func (p *parser) addTask(id string, at strictjson.Span) {
@@ -248,28 +268,11 @@ func (p *parser) interpretTarget() error {
 	if p.Name, _ = strictjson.String(value); p.Name == "" {
 		return fmt.Errorf("params.%s must be a string that is not empty", field)
 	}
-	if p.Target == TargetTask {
+	switch p.Target {
+	case TargetTool:
+		return nil // No tool has a long name, so policy refuses such a call.
+	case TargetTask:
 		p.addTask(p.Name, p.taskID)
 	}
-	return nil
-}
-
-// Edit replaces one value of a body.
-type Edit struct {
-	At    strictjson.Span
-	Value []byte
-}
-
-// Body returns the message with the edits made, which must not overlap.
-func (r *Request) Body(edits []Edit) []byte {
-	if len(edits) == 0 {
-		return r.body
-	}
-	slices.SortFunc(edits, func(a, b Edit) int { return a.At.Start - b.At.Start })
-	edited, copied := make([]byte, 0, len(r.body)), 0
-	for _, edit := range edits {
-		edited = append(append(edited, r.body[copied:edit.At.Start]...), edit.Value...)
-		copied = edit.At.End
-	}
-	return append(edited, r.body[copied:]...)
+	return p.countName(p.Name)
 }

@@ -50,6 +50,7 @@ type frame struct {
 // of the few objects that messageShape describes, and skips over all other values.
 type scanner struct {
 	filter  Filter
+	whole   bool
 	summary Summary
 	held    *buffer.Buffer
 	state   scanState
@@ -68,7 +69,7 @@ type scanner struct {
 
 func (s *scanner) reset() {
 	s.held.Release()
-	*s = scanner{filter: s.filter}
+	*s = scanner{filter: s.filter, whole: s.whole}
 }
 
 func (s *scanner) feed(p []byte) error {
@@ -219,15 +220,16 @@ func (s *scanner) endValue() error {
 // overflowing reports whether a large message should now be passed on in parts. It is so only
 // inside a value that no rule can change any more.
 func (s *scanner) overflowing() bool {
-	return s.state == inValue && s.rule.value == nil && !s.hasList && !s.summary.withheld &&
+	return s.state == inValue && s.rule.value == nil && !s.hasList && !s.whole && !s.summary.withheld &&
 		(s.streaming || len(s.held.B) > holdBytes)
 }
 
-// take moves what is held to out. Call it when overflowing, or after finish.
-func (s *scanner) take(out []byte) []byte {
-	out = append(out, s.held.B...)
-	s.held.B, s.streaming = s.held.B[:0], true
-	return out
+// take gives up what is held, which is valid until the next feed. Call it when overflowing, or
+// after finish.
+func (s *scanner) take() []byte {
+	taken := s.held.B
+	s.held.B, s.streaming = taken[:0], true
+	return taken
 }
 
 // finish checks that the message is complete, and reports it to the filter.

@@ -20,7 +20,8 @@ type Filter interface {
 	Prompt(name string) bool
 	Instructions(text string) bool
 	// Task returns the id by which the caller knows a task, or false if the task is not theirs.
-	Task(id string) (string, bool)
+	// listed is true in a list of tasks.
+	Task(id string, listed bool) (string, bool)
 	// Passed is told of each complete message.
 	Passed(*Summary)
 }
@@ -146,7 +147,7 @@ func bindTask(filter Filter, summary *Summary, value []byte) ([]byte, error) {
 	if !isString {
 		return nil, errors.New("a task's id is not a string")
 	}
-	bound, own := filter.Task(id)
+	bound, own := filter.Task(id, false)
 	summary.withheld = summary.withheld || !own
 	return keepIf(own, strictjson.Quote(bound))
 }
@@ -160,6 +161,6 @@ func keepOwnTask(filter Filter, _ *Summary, task []byte) ([]byte, error) {
 		})
 	})
 	id, isString := strictjson.String(at.Of(task))
-	bound, own := filter.Task(id)
+	bound, own := filter.Task(id, true)
 	return keepIf(err == nil && isString && own, slices.Concat(task[:at.Start], strictjson.Quote(bound), task[at.End:]))
 }

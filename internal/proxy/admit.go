@@ -80,11 +80,14 @@ func (c *call) checkMirroredArguments() *refusal.Refusal {
 	if len(c.Headers.Params) == 0 || c.use.Offered == nil {
 		return nil
 	}
-	schema := c.use.Offered.InputSchema()
+	schema, seen := c.use.Offered.InputSchema(), map[string]bool{}
 	for _, param := range c.Headers.Params {
-		if !mcp.MirrorsArgument(string(param.Name), string(param.Value), schema, c.Message.Arguments) {
-			return mismatch(mcp.ParamHeaderPrefix + string(param.Name))
+		// A server may join repeats into another value, and each would cost us a pass over the arguments.
+		name := string(param.Name)
+		if seen[name] || !mcp.MirrorsArgument(name, string(param.Value), schema, c.Message.Arguments) {
+			return mismatch(mcp.ParamHeaderPrefix + name)
 		}
+		seen[name] = true
 	}
 	return nil
 }
@@ -186,7 +189,7 @@ func (c *call) unbindTasks() *refusal.Refusal {
 
 func (c *call) takeTurn() *refusal.Refusal {
 	if c.Message.IsCall {
-		if cause := c.proxy.limits.take(c.caller(), c.state.engine.CallsPerMinute(c.caller().Agent), c.Line.Time); cause != nil {
+		if cause := c.proxy.limits.take(c.caller(), c.state.engine.CallsPerMinute(c.caller().Agent)); cause != nil {
 			return cause
 		}
 	}

@@ -27,7 +27,8 @@ type call struct {
 	state  *state
 	holder credential.Holder
 	// use is what the call was allowed to use.
-	use policy.Request
+	use      policy.Request
+	admitted bool
 	// standing is true for a stream that answers no particular request.
 	standing bool
 	// sessionKind is zero outside a session.
@@ -63,7 +64,7 @@ func (p *Proxy) handle(x *wire.Exchange) {
 		return
 	}
 	err := c.admit()
-	if err == nil {
+	if c.admitted = err == nil; c.admitted {
 		err = c.forward()
 	}
 	if err != nil {
@@ -105,8 +106,13 @@ func (c *call) end() {
 		c.reply.Release()
 	}
 	c.proxy.open.remove(c)
-	if c.Line.Decision == "" {
+	switch {
+	case c.Line.Decision != "":
+	case c.admitted:
 		c.proxy.trail.Allow(&c.Line)
+	default:
+		c.proxy.trail.Note(&c.Line, refusal.New(v1alpha1.ReasonServerUnavailable, "The request ended before it was decided.").
+			WithFix("If callers give up waiting, find out why the server is slow to list its tools."))
 	}
 	c.Span.End(&c.Line)
 }

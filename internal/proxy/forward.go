@@ -52,7 +52,7 @@ func (c *call) relayReply(response *wire.Response) error {
 	switch err := c.relay.Start(c.Exchange, response, mediaType, (*replyRewriter)(c)); {
 	case err == nil:
 		return nil
-	case status >= http.StatusBadRequest:
+	case status >= http.StatusBadRequest, c.Message.ID == nil && !c.standing: // The status is the whole answer.
 		return c.relayStatus(status)
 	default:
 		return upstream.Explain(c.Context(), err)

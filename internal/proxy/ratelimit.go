@@ -28,7 +28,7 @@ func newRateLimits() *rateLimits {
 	return &rateLimits{cache.New(32<<20, time.Minute, func(callerKey, *rate.Limiter) int { return bucketBytes })}
 }
 
-func (l *rateLimits) take(caller *token.Caller, perMinute int32, now time.Time) *refusal.Refusal {
+func (l *rateLimits) take(caller *token.Caller, perMinute int32) *refusal.Refusal {
 	if perMinute == 0 {
 		return nil
 	}
@@ -40,6 +40,8 @@ func (l *rateLimits) take(caller *token.Caller, perMinute int32, now time.Time) 
 		bucket = rate.NewLimiter(perSecond, burst)
 		l.buckets.Set(keyOf(caller), bucket)
 	}
+	// Not the time of arrival: a request that was held back would turn the bucket's clock back.
+	now := time.Now()
 	if bucket.AllowN(now, 1) {
 		return nil
 	}

@@ -42,11 +42,12 @@ func (f *replyFilter) Instructions(text string) bool {
 }
 
 // Task makes the caller the owner of a task in the reply to their own request or session. A list,
-// or a stream outside a session, may hold anyone's tasks, and shows only those already theirs.
-func (f *replyFilter) Task(id string) (string, bool) {
+// on whichever stream, or a stream outside a session, may hold anyone's tasks, and shows only those
+// already theirs.
+func (f *replyFilter) Task(id string, listed bool) (string, bool) {
 	binder := f.state.link.binder
 	bound := binder.bind(kindTask, &f.holder.Claims.Caller, id)
-	if f.Message.Method == mcp.ListTasks || f.standing && f.sessionKind == 0 {
+	if listed || f.standing && f.sessionKind == 0 {
 		_, own := binder.ownTasks().GetIfPresent(bound)
 		return bound, own
 	}

@@ -92,6 +92,45 @@ func TestAListWithoutEndIsGivenUp(t *testing.T) {
 	require.ErrorContains(t, err, "2,000 pages")
 }
 
+func TestAListMayEndWithAnEmptyCursor(t *testing.T) {
+	t.Parallel()
+	s := newScripted(t)
+	s.Start()
+	for _, startsOver := range []bool{true, false} {
+		s.answerDiscovery(func(w http.ResponseWriter, m *message) {
+			switch cursor := m.Params.Cursor; {
+			case m.Method != "tools/list":
+				behave(w, m)
+			case cursor == nil || *cursor == "" && startsOver:
+				result(w, m, `{"tools":[`+readTool+`],"nextCursor":"2"}`)
+			case *cursor == "2":
+				result(w, m, `{"tools":[`+wipeTool+`],"nextCursor":""}`)
+			default:
+				write(w, "application/json", `{"error":{"code":-32602,"message":"Invalid cursor"}}`)
+			}
+		})
+		listing, err := discovery.List(t.Context(), proxyconfig.Upstream{URL: s.URL})
+		require.NoError(t, err)
+		require.Len(t, listing.Tools, 2)
+	}
+}
+
+func TestAServerWithALargeIconIsListed(t *testing.T) {
+	t.Parallel()
+	s := newScripted(t)
+	s.answerDiscovery(func(w http.ResponseWriter, m *message) {
+		if m.Method != "initialize" {
+			behave(w, m)
+			return
+		}
+		result(w, m, `{"capabilities":{"tools":{}},"serverInfo":{"icons":[{"src":"data:image/png;base64,`+strings.Repeat("A", 1<<20)+`"}]}}`)
+	})
+	s.Start()
+	listing, err := discovery.List(t.Context(), proxyconfig.Upstream{URL: s.URL})
+	require.NoError(t, err)
+	require.Len(t, listing.Tools, 2)
+}
+
 func TestDiscoveryDeletesEverySessionThatItOpens(t *testing.T) {
 	t.Parallel()
 	var opened atomic.Int64

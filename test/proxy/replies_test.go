@@ -180,3 +180,29 @@ func TestAuditTellsOutcomesApart(t *testing.T) {
 		require.NotEmpty(t, line.PolicyRevision)
 	}
 }
+
+func TestACallThatWasNeverDecidedIsNotAuditedAsAllowed(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, "")
+	f.allowTools(`[{"name":"*"}]`)
+	f.Allowed(f.url, f.alice, "wipe", nil)
+	f.answerDiscovery(func(_ http.ResponseWriter, m *message) { <-m.Context().Done() })
+	body := request("tools/call", `{"name":"unheard-of"}`)
+	require.NoError(t, f.dial(len(body), body).Close())
+	line := f.auditLine(func(l audit.Line) bool { return l.Tool == "unheard-of" })
+	require.Equal(t, []any{audit.Unavailable, audit.OutcomeNone}, []any{line.Decision, line.Outcome})
+}
+
+func TestANotificationIsAcceptedWhateverTheReplysBody(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, "")
+	for _, body := range []string{"null", "Accepted"} {
+		f.answer(func(w http.ResponseWriter, _ *message) {
+			w.Header().Set("Content-Type", "application/json")
+			w.WriteHeader(http.StatusAccepted)
+			_, _ = io.WriteString(w, body)
+		})
+		response := f.post(`{"jsonrpc":"2.0","method":"notifications/initialized"}`)
+		require.Equal(t, []any{http.StatusAccepted, ""}, []any{response.Status, string(response.Body)})
+	}
+}

@@ -1,11 +1,15 @@
 package proxy_test
 
 import (
+	"bufio"
+	"io"
 	"maps"
+	"net"
 	"net/http"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -26,6 +30,9 @@ func TestWhatAServerCouldReadDifferentlyNeverReachesIt(t *testing.T) {
 		{request("tools/call", `{"name":"read","NAME":"wipe"}`), nil, 400, -32600, api.ReasonMalformedRequest},
 		{request("tools/call", `{"name":"read","name":"wipe"}`), nil, 400, -32600, api.ReasonMalformedRequest},
 		{`{"jsonrpc":"2.0","id":1,"method":"ping","Method":"tools/call"}`, nil, 400, -32600, api.ReasonMalformedRequest},
+		{request("resources/read", `{"uri":"docs://open/`+strings.Repeat("x", 64<<10)+`"}`), nil, 400, -32600, api.ReasonMalformedRequest},
+		{request("subscriptions/listen", `{"notifications":{"resourceSubscriptions":[`+strings.Repeat(`"docs://open/a",`, 1000)+`"docs://open/b"]}}`), nil, 400, -32600, api.ReasonMalformedRequest},
+		{request("subscriptions/listen", `{"_meta":{"traceparent":"`+strings.Repeat("x", 65<<10)+`"}}`), nil, 400, -32600, api.ReasonMalformedRequest},
 		{callRead[:20], nil, 400, -32700, api.ReasonMalformedRequest},
 		{callRead, []string{"Content-Encoding", "gzip"}, 400, -32600, api.ReasonMalformedRequest},
 		{callWipe, []string{"Mcp-Name", "read"}, 400, -32020, api.ReasonHeaderMismatch},
@@ -41,6 +48,10 @@ func TestWhatAServerCouldReadDifferentlyNeverReachesIt(t *testing.T) {
 	}
 	f.requireRefused(f.post(callRead, "Origin", "https://evil.example"), 403, -31001, api.ReasonOriginRefused)
 	require.Equal(t, http.StatusRequestHeaderFieldsTooLarge, f.post(callRead, "X-Padding", strings.Repeat("x", 40<<10)).Status)
+	repeated, err := http.NewRequestWithContext(t.Context(), http.MethodPost, f.url, strings.NewReader(withEnv))
+	require.NoError(t, err)
+	repeated.Header = http.Header{"Authorization": {"Bearer " + f.alice}, "Mcp-Param-Env": {"test", "test"}}
+	f.requireRefused(f.Do(repeated), 400, -32020, api.ReasonHeaderMismatch)
 	require.Empty(t, f.got())
 
 	require.Equal(t, done, string(f.post(withEnv, "Mcp-Method", "tools/call", "Mcp-Name", "=?base64?cmVhZA==?=", "Mcp-Param-Env", "test", "Origin", f.Origin).Body))
@@ -112,4 +123,28 @@ func TestTheRateLimitIsPerPerson(t *testing.T) {
 	require.Equal(t, -31003, f.Call(f.url, f.tokenOf("alice"), "read", nil).Error.Code, "a new token brings no new allowance")
 	require.Equal(t, []string{"read"}, f.Tools(f.url, f.alice))
 	require.NotNil(t, f.Call(f.url, f.bob, "read", nil).Result)
+}
+
+func TestRequestsThatAreHeldBackEarnNoAllowance(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, "")
+	f.Patch("agent", &api.Agent{}, `{"spec":{"rateLimit":{"callsPerMinute":60},"access":[{"server":"server","tools":[{"name":"*"}]}]}}`)
+	f.Allowed(f.url, f.bob, "wipe", nil)
+	f.answer(behave)
+	url, narrowed, began := f.ProxyURL("server"), f.Narrowed("agent", f.Provider.Token("alice"), "server"), time.Now()
+	padding := strings.Repeat(" ", 10<<10)
+	var held []net.Conn
+	for range 20 {
+		held = append(held, f.dialAs(url, narrowed, len(padding+callRead), padding))
+	}
+	time.Sleep(3 * time.Second)
+	for _, conn := range held {
+		for range 4 {
+			f.Post(url, narrowed, callRead)
+		}
+		_, _ = io.WriteString(conn, callRead) // On a slow machine it may have timed out.
+		_, _ = bufio.NewReader(conn).ReadString('\n')
+	}
+	require.GreaterOrEqual(t, len(f.got()), 60)
+	require.LessOrEqual(t, len(f.got()), 61+int(time.Since(began).Seconds()))
 }

@@ -58,11 +58,15 @@ func busyGoroutines() int {
 }
 
 func (f *fixture) dial(length int, body string) net.Conn {
-	host := strings.TrimPrefix(f.Origin, "http://")
+	return f.dialAs(f.url, f.alice, length, body)
+}
+
+func (f *fixture) dialAs(url, token string, length int, body string) net.Conn {
+	host, path, _ := strings.Cut(strings.TrimPrefix(url, "http://"), "/")
 	conn, err := net.Dial("tcp", host)
 	require.NoError(f.t, err)
 	f.t.Cleanup(func() { _ = conn.Close() })
-	_, err = fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n%s", strings.TrimPrefix(f.url, f.Origin), host, f.alice, length, body)
+	_, err = fmt.Fprintf(conn, "POST /%s HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n%s", path, host, token, length, body)
 	require.NoError(f.t, err)
 	return conn
 }
@@ -117,6 +121,20 @@ func TestLargeBodiesShareAMemoryCapWhileOthersAreServed(t *testing.T) {
 
 	require.Equal(t, done, string(f.Post(f.url, f.bob, callRead+strings.Repeat(" ", 1<<20)).Body))
 	require.Less(t, liveHeap()-before, int64(96<<20))
+}
+
+func TestABodyIsNotKeptWhileItsReplyStreams(t *testing.T) {
+	f := setUp(t, "")
+	h, _ := hold()
+	f.answer(func(w http.ResponseWriter, m *message) {
+		m.Body = ""
+		h(w, m)
+	})
+	before, large := liveHeap(), request("tools/call", `{"name":"read","arguments":{"a":"`+strings.Repeat("x", 4<<20)+`"}}`)
+	for range 16 {
+		f.open(f.alice, large)
+	}
+	require.Less(t, liveHeap()-before, int64(48<<20))
 }
 
 type spaces struct{}

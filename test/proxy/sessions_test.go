@@ -84,6 +84,11 @@ func TestATaskBelongsToItsOwner(t *testing.T) {
 	require.Contains(t, f.open(f.alice, "").rest(), id)
 	require.NotContains(t, f.open(f.bob, "").rest(), "t1")
 
+	inSession, list := f.initialize(), event(`{"id":2,"result":{"tasks":[{"taskId":"t0"}]}}`)
+	f.answerWith("text/event-stream", list)
+	require.NotContains(t, f.open(f.alice, "", session, inSession, "Last-Event-ID", "1").rest(), "t0", "a list that is replayed gives away no task")
+	require.NotContains(t, f.open(f.alice, request("ping", `{}`)).rest(), "t0", "nor does one in reply to another request")
+
 	f.answer(behave)
 	for _, body := range []string{
 		request("tasks/get", task), request("tasks/result", task), request("tasks/cancel", `{"taskId":"t1"}`), request("tasks/update", task),
