@@ -18,10 +18,12 @@ func TestBookmarkResumesAfterTheLastWholeEvent(t *testing.T) {
 		events := mcp.NewReply(nil, true).(*mcp.EventStream)
 		_, err := events.Rewrite(nil, []byte(stream))
 		require.NoError(t, err)
-		bookmark := events.AppendBookmark(nil, []byte("earlier"), mcp.LegacyVersion)
-		require.NotEqual(t, bookmark, events.AppendBookmark(nil, []byte("earlier"), mcp.LegacyVersion))
+		bookmark := events.AppendBookmark(nil, []byte("earlier"), 4711, mcp.LegacyVersion)
+		require.NotEqual(t, bookmark, events.AppendBookmark(nil, []byte("earlier"), 4711, mcp.LegacyVersion))
 		id := regexp.MustCompile(`^id: (.*)\ndata: \n\n$`).FindSubmatch(bookmark)[1]
-		require.Equal(t, want, string(mcp.ServerEventID(id)))
+		serverID, tools, isBookmark := mcp.ReadBookmark(id)
+		require.Equal(t, []any{want, uint64(4711), true}, []any{string(serverID), tools, isBookmark})
 	}
-	require.Equal(t, "a.b.c", string(mcp.ServerEventID([]byte("a.b.c"))))
+	serverID, _, isBookmark := mcp.ReadBookmark([]byte("a.b.c"))
+	require.Equal(t, []any{"a.b.c", false}, []any{string(serverID), isBookmark})
 }

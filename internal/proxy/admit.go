@@ -53,7 +53,6 @@ func (c *call) parse() *refusal.Refusal {
 		c.Trace(c.Message.Traceparent)
 	}
 	c.standing = c.HTTP.IsGet() || c.Message.Method == mcp.Listen
-	c.Headers.LastEvent = mcp.ServerEventID(c.Headers.LastEvent)
 	return nil
 }
 
@@ -193,8 +192,6 @@ func (c *call) takeTurn() *refusal.Refusal {
 			return cause
 		}
 	}
-	if c.announces = c.HTTP.IsGet() || c.standing && c.Message.WantsToolChanges; c.announces {
-		c.visibleTools = c.fingerprintTools(c.Line.Time)
-	}
+	c.prepareAnnouncements()
 	return c.proxy.open.add(c)
 }

@@ -44,7 +44,7 @@ type call struct {
 
 	// announces is true if the call's stream is to be told when the caller's tools change.
 	announces    bool
-	visibleTools uint64
+	visibleTools atomic.Uint64
 	toolsChanged atomic.Bool
 }
 

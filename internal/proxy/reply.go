@@ -118,7 +118,7 @@ func (r *replyRewriter) Interrupt(out []byte, err error) ([]byte, bool) {
 	}
 	cause := c.causeOf(upstream.Explain(c.Context(), err))
 	if cause == nil && orderly && c.HTTP.IsGet() {
-		out = r.reply.(*mcp.EventStream).AppendBookmark(out, c.Headers.LastEvent, string(c.Headers.Version))
+		out = r.reply.(*mcp.EventStream).AppendBookmark(out, c.Headers.LastEvent, c.knownTools(), string(c.Headers.Version))
 	}
 	// A standing stream that the server drops, or a call that the client can resume, has not failed.
 	if cause == nil || cause.Reason == v1alpha1.ReasonServerUnavailable && (r.standing || r.canResume()) {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"net/http"
+	"regexp"
 	"testing"
 	"time"
 
@@ -144,6 +145,25 @@ func TestStreamsHearWhenTheirToolsChange(t *testing.T) {
 	f.allowTools(`[{"name":"*"}]`)
 	require.JSONEq(t, `{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}`, legacy.nextData())
 	require.JSONEq(t, `{"jsonrpc":"2.0","method":"notifications/tools/list_changed","params":{"_meta":{"io.modelcontextprotocol/subscriptionId":1}}}`, modern.nextData())
+}
+
+func TestAResumedStreamHearsOfAChangeThatCameInBetween(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, "")
+	h, _ := hold()
+	f.answer(h)
+	brief := f.Exchange("agent", f.Provider.Mint(map[string]any{"sub": "alice", "exp": time.Now().Add(8 * time.Second).Unix()}))
+	bookmark := regexp.MustCompile(`chokepoint\.\S+`).FindString(f.open(brief, "").rest())
+	resume := func() string {
+		f.answerWith("text/event-stream", event(progress))
+		return f.open(f.alice, "", "Last-Event-ID", bookmark).rest()
+	}
+	require.Equal(t, event(progress), resume())
+
+	f.allowTools(`[{"name":"*"}]`)
+	f.answer(behave)
+	f.Allowed(f.url, f.alice, "wipe", nil)
+	require.Contains(t, resume(), "list_changed")
 }
 
 func TestAStreamHearsWhenADelegationLapses(t *testing.T) {
