@@ -54,7 +54,7 @@ func (v *Visit) Encode(answer *Answer) []byte {
 func (v *Visit) Record(cause *refusal.Refusal) *Answer {
 	// Clients wait for an answer with their request's id. Of a stranger, only a small body is read.
 	if !v.bodyRead {
-		v.read(wire.SmallBodyBytes)
+		_ = v.read(wire.SmallBodyBytes) // The request is refused already.
 	}
 	if !v.parsed {
 		_ = v.Parse() // The id is found if it can be.

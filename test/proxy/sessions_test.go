@@ -217,13 +217,13 @@ func copyPolicy(f *fixture, original *corev1.Secret, server string) *corev1.Secr
 	copied := &corev1.Secret{Data: maps.Clone(original.Data)}
 	copied.Namespace, copied.Name = f.Namespace, names.PolicySecret(server)
 	copied.Data[proxyconfig.PolicyKey] = policy.Encode(compiled, proxyconfig.MaxSecretBytes).Data
-	require.NoError(f.t, f.Env.Client.Create(f.t.Context(), copied))
+	require.NoError(f.t, f.Client.Create(f.t.Context(), copied))
 	return copied
 }
 
 func narrowedFor(f *fixture, server string) string {
 	var secret corev1.Secret
-	require.NoError(f.t, f.Env.Client.Get(f.t.Context(), client.ObjectKey{Namespace: names.DefaultSystemNamespace, Name: names.SigningKeysSecret}, &secret))
+	require.NoError(f.t, f.Client.Get(f.t.Context(), client.ObjectKey{Namespace: names.DefaultSystemNamespace, Name: names.SigningKeysSecret}, &secret))
 	keys, err := token.ParseKeySet(secret.Data[token.KeySetFile])
 	require.NoError(f.t, err)
 	claims, cause := (&token.Trust{Origin: f.Origin, Keys: keys.Public()}).Verify(f.alice)
