@@ -16,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
@@ -64,25 +65,44 @@ func (c *Client) SearchPodLogs(ctx context.Context, codes []string) (*v1alpha1.I
 	var group errgroup.Group
 	group.SetLimit(parallelRequests)
 	for _, pod := range pods {
-		group.Go(func() error {
-			if found.Load() != nil {
+		for _, options := range logsOf(pod) {
+			group.Go(func() error {
+				if found.Load() != nil {
+					return nil
+				}
+				incident, err := searchStream(ctx, core.Pods(pod.Namespace).GetLogs(pod.Name, options), codes)
+				if err != nil {
+					c.Warnf("the log of the pod %s was not searched to its end: %s", names.Qualified(pod.Namespace, pod.Name), Explain(err))
+				}
+				found.CompareAndSwap(nil, incident)
 				return nil
-			}
-			// A mesh may add containers, but ours is the one that the component label names.
-			options := &corev1.PodLogOptions{Container: pod.Labels[names.ComponentLabel]}
-			log, err := core.Pods(pod.Namespace).GetLogs(pod.Name, options).Stream(ctx)
-			if err != nil {
-				c.Warnf("a log was not searched: %s", Explain(err))
-				return nil
-			}
-			defer log.Close()
-			incident, err := SearchLog(log, codes)
-			found.CompareAndSwap(nil, incident)
-			return err
-		})
+			})
+		}
 	}
-	err = group.Wait()
-	return found.Load(), err
+	_ = group.Wait() // One broken log must not hide what another holds.
+	return found.Load(), nil
+}
+
+// logsOf includes the log from before a restart, since a crash loses the Incidents not yet written.
+func logsOf(pod *corev1.Pod) []*corev1.PodLogOptions {
+	// A mesh may add containers, but ours is the one that the component label names.
+	container := pod.Labels[names.ComponentLabel]
+	logs := []*corev1.PodLogOptions{{Container: container}}
+	for _, status := range pod.Status.ContainerStatuses {
+		if status.Name == container && status.RestartCount > 0 {
+			logs = append(logs, &corev1.PodLogOptions{Container: container, Previous: true})
+		}
+	}
+	return logs
+}
+
+func searchStream(ctx context.Context, request *rest.Request, codes []string) (*v1alpha1.Incident, error) {
+	log, err := request.Stream(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	return SearchLog(log, codes)
 }
 
 // SearchLog makes an Incident of the audit lines with one of the codes, or returns nil. Lines may
