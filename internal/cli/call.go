@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -118,6 +119,8 @@ func (a *app) explainRefusal(err error) error {
 		if json.Unmarshal(answer.Data, &data) == nil && len(data.Elicitations) > 0 && !strings.Contains(message, data.Elicitations[0].URL) {
 			message += " Open " + data.Elicitations[0].URL
 		}
+	} else if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return fmt.Errorf("%w; under a private CA, give its certificate with --ca-file", err)
 	} else {
 		return err
 	}

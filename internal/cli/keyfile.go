@@ -37,7 +37,8 @@ func generatedKey(ctx context.Context, c *cluster.Client, agent *v1alpha1.Agent)
 	}
 	var secret corev1.Secret
 	err := c.Get(ctx, client.ObjectKey{Namespace: agent.Namespace, Name: names.AgentKeySecret(agent.Name)}, &secret)
-	if apierrors.IsNotFound(err) {
+	// A Secret of that name may be someone else's, and hold the key of another agent.
+	if apierrors.IsNotFound(err) || err == nil && secret.Labels[names.ManagedByLabel] != names.ManagedBy {
 		_, why := inventory.Ready(agent)
 		return nil, nil, fmt.Errorf("there is no key for Agent %s yet: %s", inventory.ID(agent), why)
 	}

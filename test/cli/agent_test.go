@@ -60,6 +60,20 @@ func TestADeveloperTriesAToolFromALaptop(t *testing.T) {
 	s.awaitCall(key, cli.ExitOK)
 }
 
+func TestKeyGetPassesOverSomeoneElsesSecret(t *testing.T) {
+	s := newShell(t)
+	s.withIssues("")
+	require.NoError(t, s.TryApply(`
+apiVersion: v1
+kind: Secret
+metadata: {name: late-chokepoint}
+stringData: {late.chokepoint.json: %q}`, s.KeyFile("bot").Marshal()))
+	require.NoError(t, s.TryApply("kind: Agent\nmetadata: {name: late}\nspec: {}"))
+	s.Eventually("the cause is named", func() bool {
+		return strings.Contains(s.exits(cli.ExitFailed, "key", "get", "late", "--file", "-").stderr, "Chokepoint did not make it")
+	})
+}
+
 func TestKeysAreRotatedCreatedAndRevoked(t *testing.T) {
 	s := newShell(t)
 	s.withIssues("")
