@@ -131,9 +131,12 @@ func (a *app) namespace() string {
 	return cmp.Or(*a.connection.Namespace, namespace, metav1.NamespaceDefault)
 }
 
-// id qualifies a name with the namespace, unless it is <namespace>/<name> already.
-func (a *app) id(name string) string {
-	if strings.Contains(name, "/") {
+func (a *app) agentID(name string) string  { return a.id("agent", name) }
+func (a *app) serverID(name string) string { return a.id("mcpserver", name) }
+
+// id makes <namespace>/<name> of that, of a name, or of what `kubectl get -o name` prints.
+func (a *app) id(kind, name string) string {
+	if name = strings.TrimPrefix(name, kind+"."+v1alpha1.GroupVersion.Group+"/"); strings.Contains(name, "/") {
 		return name
 	}
 	return names.Qualified(a.namespace(), name)
@@ -181,8 +184,8 @@ func (a *app) getAgent(ctx context.Context, name string) (*cluster.Client, *v1al
 		return nil, nil, err
 	}
 	agent := &v1alpha1.Agent{}
-	if err = c.Get(ctx, cluster.Key(a.id(name)), agent); apierrors.IsNotFound(err) {
-		err = fmt.Errorf("there is no Agent %s", a.id(name))
+	if err = c.Get(ctx, cluster.Key(a.agentID(name)), agent); apierrors.IsNotFound(err) {
+		err = fmt.Errorf("there is no Agent %s", a.agentID(name))
 	}
 	return c, agent, err
 }

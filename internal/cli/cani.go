@@ -54,7 +54,7 @@ Delegations do, with their provider's prefix.
 	cmd.MarkFlagsMutuallyExclusive("prompt", "resource")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		q := access.Question{Agent: a.id(*agent), Server: a.id(args[0])}
+		q := access.Question{Agent: a.agentID(*agent), Server: a.serverID(args[0])}
 		subject := v1alpha1.Subject{Kind: v1alpha1.SubjectUser, Name: *person}
 		if *service != "" {
 			subject = v1alpha1.Subject{Kind: v1alpha1.SubjectService, Name: *service}
@@ -133,7 +133,7 @@ is shared with are included. The exit code is 1 if nobody can.`,
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		tool, namespace, only := args[0], scope(), ""
 		if len(args) == 2 {
-			only = a.id(args[1])
+			only = a.serverID(args[1])
 			namespace = cluster.Key(only).Namespace
 		}
 		inv, err := a.load(cmd.Context(), *files, func(c *cluster.Client) []cluster.Part {

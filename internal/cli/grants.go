@@ -29,7 +29,7 @@ func (a *app) findGrants(ctx context.Context, f *grantFilter, wanted []string) (
 	}
 	grants, err := grant.List(ctx, c, f.stateNamespace)
 	return c, slices.DeleteFunc(grants, func(g grant.Summary) bool {
-		return f.person != "" && g.Subject != f.person || f.server != "" && g.Server != a.id(f.server) ||
+		return f.person != "" && g.Subject != f.person || f.server != "" && g.Server != a.serverID(f.server) ||
 			*a.connection.Namespace != "" && f.server == "" && cluster.Key(g.Server).Namespace != *a.connection.Namespace ||
 			len(wanted) > 0 && !slices.Contains(wanted, g.Name)
 	}), err

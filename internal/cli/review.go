@@ -60,7 +60,9 @@ kubectl apply or a pull request, and the text to read goes to standard error.
 	for _, flag := range []string{"approve", "reject"} {
 		_ = cmd.RegisterFlagCompletionFunc(flag, a.completeFlag(a.toolNames))
 	}
-	cmd.RunE = func(cmd *cobra.Command, args []string) error { return a.runReview(cmd.Context(), a.id(args[0]), o) }
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return a.runReview(cmd.Context(), a.serverID(args[0]), o)
+	}
 	return cmd
 }
 

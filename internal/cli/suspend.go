@@ -20,7 +20,8 @@ func (a *app) suspend() *cobra.Command {
 		Short: "Refuse every call of an agent, at once",
 		Long: `Refuse every call of an agent, also with tokens that it already has. This sets
 the annotation ` + v1alpha1.SuspendedAnnotation + `, which a GitOps sync leaves alone.`,
-		Example: "  chokepoint suspend issues-agent -n payments",
+		Example: `  chokepoint suspend issues-agent -n payments
+  kubectl get agents -n payments -o name | xargs chokepoint suspend -n payments`,
 	}, "true", "suspended")
 }
 

@@ -12,6 +12,8 @@ import (
 	"github.com/chokepoint-operator/chokepoint/internal/dev"
 )
 
+const pluginCompletion = "```sh\n#!/bin/sh\nexec kubectl chokepoint __complete \"$@\"\n```"
+
 func main() { fmt.Print(reference(cli.New("chokepoint", dev.Command()))) }
 
 func reference(root *cobra.Command) string {
@@ -22,11 +24,13 @@ func reference(root *cobra.Command) string {
 
 %s
 
-Installed as %s, it also runs as %s. %s sets up completion of commands and object names.
+Installed as %s, it also runs as %s. %s sets up completion of commands and object names. For the plugin, save this on PATH as the executable %s:
+
+%s
 
 | Command | What it does |
 |---|---|
-`, root.Long, "`kubectl-chokepoint`", "`kubectl chokepoint`", "`chokepoint completion --help`")
+`, root.Long, "`kubectl-chokepoint`", "`kubectl chokepoint`", "`chokepoint completion --help`", "`kubectl_complete-chokepoint`", pluginCompletion)
 	commands := descendants(root)
 	for _, cmd := range commands {
 		name := strings.TrimPrefix(cmd.CommandPath(), "chokepoint ")
