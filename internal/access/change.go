@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/chokepoint-operator/chokepoint/internal/inventory"
@@ -25,6 +26,8 @@ type Change struct {
 	Patch []Operation `json:"patch,omitempty"`
 	// Manifest is the whole object after the change.
 	Manifest inventory.Manifest `json:"manifest"`
+	// OutsideGit is true for a change that no manifest shows, so that only its command makes it.
+	OutsideGit bool `json:"outsideGit,omitempty"`
 
 	result client.Object
 }
@@ -66,7 +69,7 @@ func patch(object client.Object, summary string, operations ...Operation) (*Chan
 		return nil, err
 	}
 	change := create(result, summary)
-	change.Patch = operations
+	change.Patch, change.OutsideGit = operations, equality.Semantic.DeepEqual(change.Manifest, inventory.ManifestOf(object))
 	return change, nil
 }
 

@@ -95,9 +95,8 @@ func (p *planner) mend(failed Ruling) (*Change, error) {
 		return patch(agent, fmt.Sprintf("Accept tokens that the application %q obtained.", client), appendTo("/spec/clients", len(agent.Spec.Clients), client))
 	case v1alpha1.ReasonAgentSuspended:
 		p.note("Someone suspended this agent, and resuming it lets all of its calls through: find out why first.")
-		// "false" resumes it when the manifest is applied, too; leaving the annotation out would not.
 		path := "/metadata/annotations/" + strings.ReplaceAll(v1alpha1.SuspendedAnnotation, "/", "~1")
-		return patch(p.agent(), "Resume the agent.", Operation{"add", path, "false"})
+		return patch(p.agent(), "Resume the agent.", Operation{Op: "remove", Path: path})
 	case v1alpha1.ReasonAgentUnpublished:
 		return patch(p.agent(), "Publish the agent.", Operation{"add", "/spec/published", true})
 	case v1alpha1.ReasonNoDelegation, v1alpha1.ReasonOutsideDelegation:
@@ -168,11 +167,12 @@ func (p *planner) approve() (*Change, error) {
 	return create(review, "Approve the definition that the server now offers."), nil
 }
 
-// Manifests returns each changed object once, as it is after all the changes.
+// Manifests returns each object whose manifest changes, once, as it is after all the changes.
 func (r *Remedy) Manifests() []inventory.Manifest {
 	var manifests []inventory.Manifest
-	for i, change := range r.Changes {
-		changedAgain := slices.ContainsFunc(r.Changes[i+1:], func(later *Change) bool {
+	changes := slices.DeleteFunc(slices.Clone(r.Changes), func(change *Change) bool { return change.OutsideGit })
+	for i, change := range changes {
+		changedAgain := slices.ContainsFunc(changes[i+1:], func(later *Change) bool {
 			return later.Kind == change.Kind && later.Namespace == change.Namespace && later.Name == change.Name
 		})
 		if !changedAgain {

@@ -44,6 +44,7 @@ const (
 	ReasonLapsing          = "DelegationLapsing"
 	ReasonProviderClash    = "ProviderClash"
 	ReasonInvalidKey       = "InvalidKey"
+	ReasonUndoesSuspension = "UndoesSuspension"
 )
 
 // Problem is one thing that is wrong in a file.

@@ -105,6 +105,9 @@ func (l *linter) lookup(namespace, name string) (*v1alpha1.McpServer, *policy.Re
 func (l *linter) agent(agent *v1alpha1.Agent) {
 	l.adopt(agent, policy.AgentFindings(agent, l.inv.Labels(agent.Namespace), l.lookup))
 	l.argumentsIn(agent, agent.Spec.Access, "spec.access")
+	if _, set := agent.Annotations[v1alpha1.SuspendedAnnotation]; set && !policy.IsSuspended(agent) {
+		l.add(agent, ReasonUndoesSuspension, "metadata.annotations", "with %s in the manifest, a sync undoes a suspension: remove it", v1alpha1.SuspendedAnnotation)
+	}
 	if agent.Spec.Keys == nil {
 		return
 	}

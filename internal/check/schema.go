@@ -25,6 +25,9 @@ import (
 	"github.com/chokepoint-operator/chokepoint/internal/policy"
 )
 
+// noField is how a validation error spells the absence of a path.
+const noField = "<nil>"
+
 // kindSchema takes an object through the steps that the API server takes on create.
 type kindSchema struct {
 	namespaced bool
@@ -93,6 +96,9 @@ func (k *kindSchema) admit(ctx context.Context, object map[string]any, namespace
 		findings = append(findings, policy.Finding{Reason: ReasonUnknownField, Path: path, Message: "unknown field" + k.knownBeside(path)})
 	}
 	for _, fault := range invalid {
+		if fault.Field == noField && slices.ContainsFunc(invalid, func(other *field.Error) bool { return other.Field != noField }) {
+			continue // It sums up alternatives, whose own faults name the field.
+		}
 		findings = append(findings, policy.Finding{Reason: ReasonInvalid, Path: fault.Field, Message: describe(fault)})
 	}
 	return findings

@@ -45,6 +45,7 @@ func TestCheckWarnsOfWhatCannotWork(t *testing.T) {
 		"stdin:26: warning: Agent payments/bot: spec.access[0]: McpServer payments/wiki does not exist":                                                                           {"- server: issues", "- server: wiki"},
 		`stdin:30: warning: Agent payments/bot: spec.access[0].tools[1].when: the condition reads args.repository, but the tool "close_issue" has no such argument (it has repo)`: {"args.repo", "args.repository"},
 
+		"a sync undoes a suspension":             {"{name: bot,", "{name: bot, annotations: {chokepoint.dev/suspended: 'false'},"},
 		"does not compile":                       {`== "7"`, "=="},
 		"is in the environment prod":             {"  url:", "  environment: prod\n  url:"},
 		`no ToolReview approves the tool "typo"`: {"        - name: list_issues", "        - name: typo"},
@@ -77,6 +78,10 @@ func TestOneSlipIsOneError(t *testing.T) {
 
 	_, output = run(t, edited(t, "  url:", "\turl:"), "check", "-f", "-")
 	require.Contains(t, output, "1 error, 0 warnings")
+
+	_, output = run(t, edited(t, "  url:", "  proxy: {resources: {limits: {cpu: 0.5}}}\n  url:"), "check", "-f", "-")
+	require.Contains(t, output, "stdin:5: error: McpServer payments/issues: spec.proxy.resources.limits.cpu: ")
+	require.NotContains(t, output, "<nil>")
 }
 
 func TestAFailedExportDoesNotPass(t *testing.T) {

@@ -71,6 +71,8 @@ is 1 if there is none.`,
 	cmd.Flags().StringVar(&o.details.Tool, "tool", "", "also allow this tool, if the refused request came before the call")
 	cmd.Flags().StringVar(&o.details.Server, "mcp-server", "", "the server of that tool, if the refused request was for a token")
 	cmd.Flags().StringVar(&o.details.URI, "uri", "", "the refused resource's URI, which an Incident does not record")
+	cmd.Flags().BoolP("all-namespaces", "A", true, "")
+	_ = cmd.Flags().MarkHidden("all-namespaces") // Accepted for the sake of kubectl's habit.
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if o.details.Arguments, err = a.arguments(*arguments, nil, nil); err != nil {
 			return err
@@ -244,7 +246,16 @@ func (a *app) printRemedy(report *incidentReport, asScript bool) error {
 		_, err := fmt.Fprintln(a.root.OutOrStdout(), "set -e\n"+strings.Join(report.Commands, "\n"))
 		return err
 	}
-	for _, manifest := range report.Remedy.Manifests() {
+	for i, change := range report.Remedy.Changes {
+		if change.OutsideGit {
+			a.notef("note: %s Git does not hold that, so run: %s\n", change.Summary, report.Commands[i])
+		}
+	}
+	manifests := report.Remedy.Manifests()
+	if manifests == nil {
+		return no("There is no manifest to print.")
+	}
+	for _, manifest := range manifests {
 		text, err := terminal.YAML(manifest)
 		if err != nil {
 			return err

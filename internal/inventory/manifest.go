@@ -25,7 +25,10 @@ func Kind(object metav1.Object) string { return reflect.TypeOf(object).Elem().Na
 // ManifestOf returns the manifest of one of Chokepoint's objects.
 func ManifestOf(object metav1.Object) Manifest {
 	annotations := maps.Clone(object.GetAnnotations())
-	delete(annotations, corev1.LastAppliedConfigAnnotation)
+	// Once Git held what the CLI sets, a sync would undo a suspension or rotate the key again.
+	for _, name := range []string{corev1.LastAppliedConfigAnnotation, v1alpha1.SuspendedAnnotation, v1alpha1.RotateKeyAnnotation} {
+		delete(annotations, name)
+	}
 	return Manifest{
 		APIVersion: v1alpha1.GroupVersion.String(),
 		Kind:       Kind(object),

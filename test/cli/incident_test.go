@@ -87,7 +87,11 @@ func TestThePrintedChangeAllowsTheCall(t *testing.T) {
 				require.Contains(t, explained, fact)
 			}
 			if strings.Contains(name, " ") { // About half take each form.
-				s.kubectlApply(s.run("incident", incident.Name, "-o", "manifests").stdout)
+				r := s.run("incident", incident.Name, "-o", "manifests")
+				s.kubectlApply(r.stdout)
+				if _, command, found := strings.Cut(r.stderr, "so run: "); found {
+					s.sh(command)
+				}
 			} else {
 				s.sh(s.run("incident", incident.Name, "-o", "script").stdout)
 			}
@@ -126,6 +130,22 @@ func TestThePrintedChangeIsNoWiderThanTheCall(t *testing.T) {
 	s.Refused(s.url, s.token, "wipe", map[string]any{"repo": "third"}, v1alpha1.ReasonConditionNotMet)
 	s.Refused(s.url, s.token, "read", map[string]any{"repo": "payments"}, v1alpha1.ReasonOutsideDelegation)
 	s.Refused(s.url, s.Exchange("bot", s.Provider.Token("bob")), "wipe", wipeArgs, v1alpha1.ReasonConditionNotMet)
+}
+
+func TestManifestsForGitHoldNothingThatASyncWouldUndo(t *testing.T) {
+	s := newScene(t, "alice")
+	s.run("key", "rotate", "bot")
+	s.run("suspend", "agent.chokepoint.dev/bot")
+	_, incident := s.Refused(s.url, s.token, "read", nil, v1alpha1.ReasonAgentSuspended)
+	r := s.exits(cli.ExitNo, "incident", incident.Name, "-A", "-o", "manifests")
+	require.Empty(t, r.stdout)
+	require.Contains(t, r.stderr, "kubectl")
+
+	s.agent(`{"spec": {"published": false}}`)
+	manifests := s.run("incident", incident.Name, "-o", "manifests").stdout
+	require.Contains(t, manifests, "published: true")
+	require.NotContains(t, manifests, v1alpha1.SuspendedAnnotation)
+	require.NotContains(t, manifests, v1alpha1.RotateKeyAnnotation)
 }
 
 func TestAChangeForAnotherNamespacesAgent(t *testing.T) {
