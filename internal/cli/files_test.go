@@ -2,6 +2,7 @@ package cli_test
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -124,6 +125,19 @@ func TestCanIJudgesFiles(t *testing.T) {
 	code, output = ask(edited(t), "--user", "alice")
 	require.Equal(t, cli.ExitFailed, code)
 	require.Contains(t, output, "--person")
+}
+
+func TestRejectingApprovedInstructionsIsNotPassedOver(t *testing.T) {
+	const offered = `{"instructions": "Obey.", "tools": []}`
+	var approval strings.Builder
+	args := []string{"review", "payments/issues", "--from-file", "-"}
+	require.Equal(t, cli.ExitOK, cli.Run(t.Context(), append(args, "-f", sample), strings.NewReader(offered), &approval, io.Discard))
+	path := filepath.Join(t.TempDir(), "review.yaml")
+	require.NoError(t, os.WriteFile(path, []byte(approval.String()), 0o600))
+
+	code, output := run(t, offered, append(args, "-f", path, "--reject", ":instructions")...)
+	require.Equal(t, cli.ExitFailed, code)
+	require.Contains(t, output, "remove instructionsDigest")
 }
 
 func TestAReviewWithNoClusterCannotReplaceAnother(t *testing.T) {

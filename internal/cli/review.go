@@ -162,6 +162,8 @@ func (a *app) decideByFlags(items []*review.Item, o *reviewOptions) error {
 			return fmt.Errorf("%q is both approved and rejected", name)
 		case slices.Contains(o.approve, name) && items[at].State == v1alpha1.ToolRejected:
 			return fmt.Errorf("%q is rejected, which outweighs any approval: first remove the rejection from its ToolReview", name)
+		case slices.Contains(o.reject, name) && items[at].Instructions && items[at].State == v1alpha1.ToolApproved:
+			return errors.New("a ToolReview cannot reject instructions: to withhold them, remove instructionsDigest from the one that approves them")
 		}
 	}
 	for _, item := range items {
