@@ -12,6 +12,7 @@ import (
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
 	"github.com/chokepoint-operator/chokepoint/internal/allowlist"
+	"github.com/chokepoint-operator/chokepoint/internal/audit"
 	"github.com/chokepoint-operator/chokepoint/internal/catalog"
 	"github.com/chokepoint-operator/chokepoint/internal/names"
 	"github.com/chokepoint-operator/chokepoint/internal/policy"
@@ -107,9 +108,11 @@ func setOffered(status *v1alpha1.McpServerStatus, offered *catalog.Catalog, revi
 	for _, tool := range offered.Tools {
 		state := reviews.State(tool.Name, tool.Digest)
 		note(tool.Name, state)
-		if size := len(fmt.Sprintf("%+q", tool.Name+tool.Digest)); size <= room {
+		// One control character would make `kubectl get -A -o yaml` fail, and a backup with it.
+		name, digest := audit.Printable(tool.Name, room), audit.Printable(tool.Digest, room)
+		if size := len(fmt.Sprintf("%+q", name+digest)); size <= room {
 			room -= size
-			status.Tools = append(status.Tools, v1alpha1.ToolStatus{Name: tool.Name, Digest: tool.Digest, State: state})
+			status.Tools = append(status.Tools, v1alpha1.ToolStatus{Name: name, Digest: digest, State: state})
 		}
 	}
 	if offered.Instructions != "" {

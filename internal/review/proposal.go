@@ -100,8 +100,9 @@ func NameFor(base, digest string) string {
 	return strings.TrimRight(base[:min(len(base), 240)], "-.") + "-" + digest[len(digest)-8:]
 }
 
-// survivesApply reports whether a definition would still have its digest once it is in the cluster.
-// One with a null would not, since kubectl apply drops nulls.
+// survivesApply reports whether a definition would still have its digest once it is in the cluster,
+// and in a backup of that. kubectl apply drops nulls, and kubectl get -o yaml alters some control
+// characters and fails on others.
 func survivesApply(tool tooldef.Tool) bool {
 	var value any
 	written, err := terminal.YAML(json.RawMessage(tool.Definition))
@@ -113,7 +114,12 @@ func survivesApply(tool tooldef.Tool) bool {
 		return false
 	}
 	stored, _ := utiljson.Marshal(value) // It came from JSON.
-	parsed, err := tooldef.Parse(stored)
+	exported, err := yaml.JSONToYAML(stored)
+	if err != nil {
+		return false
+	}
+	restored, _ := yaml.YAMLToJSON(exported) // If this fails, so does Parse.
+	parsed, err := tooldef.Parse(restored)
 	return err == nil && parsed.Digest == tool.Digest
 }
 

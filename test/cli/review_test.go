@@ -133,3 +133,22 @@ func TestAReviewKeepsEarlierVerdicts(t *testing.T) {
 	}
 	require.Equal(t, []string{"extra Approved", "read Approved", "wipe Rejected never"}, verdicts)
 }
+
+func TestAServersTextCannotSpoilABackup(t *testing.T) {
+	s := newShell(t)
+	server := s.NewServer("rub\u007fout")
+	server.SetTool("control", "Clears the \u009b2J screen.")
+	server.SetTool("newline", "Breaks the \u0085 line.")
+	s.Register("issues", server.URL, "")
+	s.Eventually("the tools are listed", func() bool {
+		var object v1alpha1.McpServer
+		s.Get("issues", &object)
+		return len(object.Status.Tools) == 3
+	})
+	s.run("review", "issues", "--approve", "control,newline", "--apply")
+
+	exported, err := s.tryProgram("", "kubectl", "get", "mcpservers,toolreviews", "-n", s.Namespace, "-o", "yaml")
+	require.NoError(t, err, exported)
+	require.Contains(t, exported, `rub\x7fout`)
+	s.piping(exported).run("check", "--strict", "-f", "-")
+}
