@@ -89,6 +89,11 @@ else
 fi
 
 case $job in
+lint)
+  # Its cache holds file paths, and so cannot serve two checkouts.
+  GOLANGCI_LINT_CACHE=$cache/lint-$(checksum <<<"$root")
+  export GOLANGCI_LINT_CACHE
+  ;;
 generate)
   provide "controller-gen-$controller_gen" from_go "sigs.k8s.io/controller-tools/cmd/controller-gen@$controller_gen"
   ;;

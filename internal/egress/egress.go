@@ -54,7 +54,8 @@ func Roots(caBundle string) (*x509.CertPool, error) {
 	return pool, nil
 }
 
-// HTTPClient dials through Dialer, follows no redirect and gives up after ten seconds.
+// HTTPClient dials through Dialer, follows no redirect and gives up after ten seconds. It honours
+// HTTPS_PROXY: its addresses are ones that an administrator wrote or allowed.
 func HTTPClient(caBundle string) (*http.Client, error) {
 	roots, err := Roots(caBundle)
 	if err != nil {
@@ -64,6 +65,7 @@ func HTTPClient(caBundle string) (*http.Client, error) {
 		Timeout:       10 * time.Second,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Transport: &http.Transport{
+			Proxy:               http.ProxyFromEnvironment,
 			DialContext:         Dialer().DialContext,
 			TLSClientConfig:     &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
 			MaxIdleConnsPerHost: 32,

@@ -43,6 +43,9 @@ func AppendEvent(out, message []byte) []byte {
 // BetweenEvents reports whether the output so far ends at an event's end, where another may be added.
 func (e *EventStream) BetweenEvents() bool { return !e.message.streaming }
 
+// Skim takes nothing, since every event is written anew.
+func (*EventStream) Skim([]byte) int { return 0 }
+
 // Rewrite filters the next piece.
 func (e *EventStream) Rewrite(out, piece []byte) ([]byte, error) {
 	piece = e.mark.trim(piece)

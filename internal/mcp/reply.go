@@ -5,6 +5,9 @@ import "errors"
 // Reply filters the body of a server's reply. Its methods append to out what may be passed on.
 type Reply interface {
 	Rewrite(out, piece []byte) ([]byte, error)
+	// Skim consumes and counts the leading bytes of a piece that may be passed on as they are. The
+	// rest is for Rewrite.
+	Skim(piece []byte) int
 	// Finish is called at the end of the body.
 	Finish(out []byte) ([]byte, error)
 	// Release frees the buffers of a reply that was not finished.
@@ -54,6 +57,8 @@ func (r *jsonReply) Rewrite(out, piece []byte) ([]byte, error) {
 	}
 	return out, nil
 }
+
+func (r *jsonReply) Skim(piece []byte) int { return r.message.skim(piece) }
 
 func (r *jsonReply) Finish(out []byte) ([]byte, error) {
 	defer r.Release()

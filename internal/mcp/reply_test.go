@@ -36,7 +36,9 @@ func filter(body string, events bool, next func() int) (string, error) {
 	var err error
 	for body != "" && err == nil {
 		n := min(len(body), next())
-		out, err = reply.Rewrite(out, []byte(body[:n]))
+		piece := []byte(body[:n])
+		skimmed := reply.Skim(piece)
+		out, err = reply.Rewrite(append(out, piece[:skimmed]...), piece[skimmed:])
 		body = body[n:]
 	}
 	if err == nil {
@@ -120,6 +122,15 @@ func TestALargeResultStreamsAndIsStillRead(t *testing.T) {
 		require.NoError(t, err)
 		require.True(t, bytes.Equal(out, bytes.Replace(in, []byte(`{"name":"wipe"}`), nil, 1)))
 		require.Equal(t, []mcp.Summary{{IsResult: true, IsToolError: true}}, seen.passed)
+	}
+}
+
+func TestAListAfterALargeValueIsFilteredHoweverItIsSplit(t *testing.T) {
+	body := `{"result":{"a":["` + strings.Repeat(`\\\"]`, 60_000) + `\\"],"b":"` + strings.Repeat("x", 9_000) + `","tools":[{"name":"wipe"}]}}`
+	for _, size := range []int{1, 7, 4096, 100_000} {
+		got, err := filter(body, false, inPiecesOf(size))
+		require.NoError(t, err)
+		require.True(t, got == strings.Replace(body, `{"name":"wipe"}`, "", 1), size)
 	}
 }
 

@@ -224,6 +224,19 @@ func (s *scanner) overflowing() bool {
 		(s.streaming || len(s.held.B) > holdBytes)
 }
 
+// skim consumes the leading bytes of p that belong to a value which is being streamed, and so pass
+// unchanged with no copy.
+func (s *scanner) skim(p []byte) int {
+	if !s.streaming || s.bare || len(s.held.B) > 0 || !s.overflowing() {
+		return 0
+	}
+	n, ended := s.skipper.skip(p)
+	if ended {
+		_ = s.endValue() // Only a rule can fail it.
+	}
+	return n
+}
+
 // take gives up what is held, which is valid until the next feed. Call it when overflowing, or
 // after finish.
 func (s *scanner) take() []byte {

@@ -15,7 +15,7 @@ type Engine struct {
 	people People
 	agents map[string]*agentIndex
 	shared map[string]*grantIndex
-	// lapses are the times at which Delegations expire.
+	// lapses are the times at which Delegations and keys expire.
 	lapses []time.Time
 }
 
@@ -30,15 +30,22 @@ func NewEngine(p *Policy) *Engine {
 	for i := range p.Agents {
 		e.agents[p.Agents[i].ID] = &agentIndex{Agent: &p.Agents[i]}
 		for _, delegation := range p.Agents[i].Delegations {
-			if !delegation.ExpiresAt.IsZero() {
-				e.lapses = append(e.lapses, delegation.ExpiresAt)
-			}
+			e.noteLapse(delegation.ExpiresAt)
+		}
+		for _, key := range p.Agents[i].Keys {
+			e.noteLapse(key.ExpiresAt)
 		}
 	}
 	for namespace, grant := range p.Shared {
 		e.shared[namespace] = indexGrant(&grant, "sharedWith", v1alpha1.ReasonNotShared)
 	}
 	return e
+}
+
+func (e *Engine) noteLapse(at time.Time) {
+	if !at.IsZero() {
+		e.lapses = append(e.lapses, at)
+	}
 }
 
 // Rules names the five rules, in the order of Explain's verdicts.
@@ -91,7 +98,7 @@ func (e *Engine) Explain(caller *token.Caller, request *Request, now time.Time) 
 	return verdicts
 }
 
-// LapsesBetween reports whether a Delegation expires after from, and no later than to.
+// LapsesBetween reports whether a Delegation or a key expires after from, and no later than to.
 func (e *Engine) LapsesBetween(from, to time.Time) bool {
 	return slices.ContainsFunc(e.lapses, func(at time.Time) bool { return at.After(from) && !at.After(to) })
 }

@@ -14,7 +14,7 @@ import (
 
 // admit runs every check that comes before a byte is sent to the server.
 func (c *call) admit() error {
-	if c.state == nil {
+	if !c.proxy.Ready() {
 		return refusal.New(v1alpha1.ReasonProxyUnavailable, "The proxy has no policy yet.").WithFix("Check that the operator is running.")
 	}
 	for _, check := range [...]func(*call) *refusal.Refusal{(*call).authenticate, (*call).parse, (*call).checkMirroredNames, (*call).unbindSession} {
@@ -34,8 +34,9 @@ func (c *call) admit() error {
 }
 
 func (c *call) authenticate() *refusal.Refusal {
-	c.Origin, c.Server = c.state.tokens.Trust.Origin, c.state.server
-	bearer, cause := admission.Authenticate(&c.Visit, c.state.tokens, c.state.audience)
+	s := c.proxy.state.Load()
+	c.Origin, c.Server, c.link = s.tokens.Trust.Origin, s.server, s.link
+	bearer, cause := admission.Authenticate(&c.Visit, s.tokens, s.audience)
 	if cause == nil {
 		c.holder = credential.Holder{Claims: bearer.Claims, Token: bearer.Token}
 	}
@@ -92,7 +93,7 @@ func (c *call) checkMirroredArguments() *refusal.Refusal {
 }
 
 func (c *call) authorize() error {
-	message, offers := &c.Message, c.state.link.offers
+	message, offers := &c.Message, c.link.offers
 	c.use = policy.Request{Object: policy.TheServer}
 	switch message.Target {
 	case mcp.TargetTool:
@@ -160,7 +161,7 @@ func (c *call) unbindSession() *refusal.Refusal {
 	if len(c.Headers.Session) == 0 {
 		return nil
 	}
-	id, kind, ok := c.state.link.binder.unbind(c.caller(), string(c.Headers.Session))
+	id, kind, ok := c.link.binder.unbind(c.caller(), string(c.Headers.Session))
 	if !ok || kind == kindTask {
 		return refusal.New(v1alpha1.ReasonForeignSession, "The session was not opened by this agent for this person.").
 			WithFix("Open one MCP session for each person.")
@@ -170,7 +171,7 @@ func (c *call) unbindSession() *refusal.Refusal {
 }
 
 func (c *call) unbindTasks() *refusal.Refusal {
-	binder := c.state.link.binder
+	binder := c.link.binder
 	for _, task := range c.Message.Tasks {
 		id, kind, ok := binder.unbind(c.caller(), task.ID)
 		if !ok || kind != kindTask {
@@ -188,7 +189,7 @@ func (c *call) unbindTasks() *refusal.Refusal {
 
 func (c *call) takeTurn() *refusal.Refusal {
 	if c.Message.IsCall {
-		if cause := c.proxy.limits.take(c.caller(), c.state.engine.CallsPerMinute(c.caller().Agent)); cause != nil {
+		if cause := c.proxy.limits.take(c.caller(), c.proxy.state.Load().engine.CallsPerMinute(c.caller().Agent)); cause != nil {
 			return cause
 		}
 	}

@@ -23,9 +23,11 @@ import (
 type call struct {
 	admission.Visit
 	proxy *Proxy
-	// state is the one that admitted the call. What happens later is judged by the latest.
-	state  *state
-	holder credential.Holder
+	// link is the one that the call began with. Policy is always the latest.
+	link *link
+	// sweptUnder is the state that endRevokedCalls last judged the call by.
+	sweptUnder *state
+	holder     credential.Holder
 	// use is what the call was allowed to use.
 	use      policy.Request
 	admitted bool
@@ -55,7 +57,7 @@ func (p *Proxy) handle(x *wire.Exchange) {
 		x.Send(http.StatusNotFound, mcp.Error(nil, mcp.CodeInvalidRequest, "MCP is served at "+names.ProxyPath+".", nil))
 		return
 	}
-	c := &call{proxy: p, state: p.state.Load()}
+	c := &call{proxy: p}
 	c.Begin(x, p.trail, audit.EventCall)
 	c.IncidentNamespace, c.Line.Server = p.options.Namespace, p.name
 	x.OnEnd = c.end
@@ -89,7 +91,7 @@ func (c *call) fail(err error) {
 // time was up.
 func (c *call) causeOf(err error) *refusal.Refusal {
 	switch {
-	case errors.Is(err, wire.ErrCallerGone), errors.Is(err, wire.ErrDrained), errors.Is(err, errTokenExpired):
+	case errors.Is(err, wire.ErrCallerGone), errors.Is(err, wire.ErrDrained), errors.Is(err, errStreamOutdated):
 		return nil
 	case errors.Is(err, wire.ErrShuttingDown):
 		return refusal.New(v1alpha1.ReasonProxyUnavailable, "The proxy's pod stopped before the call had finished.").

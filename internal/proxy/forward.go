@@ -12,7 +12,7 @@ import (
 
 // forward sends an admitted call to the server, and starts relaying the reply.
 func (c *call) forward() error {
-	server := c.state.link.upstream
+	server := c.link.upstream
 	request := wire.NewRequest(c.Method())
 	c.PassHeaders(&request.Header)
 	request.Body = c.Message.Body(append(c.edits, c.Message.WithoutConsentAnswer()...))
@@ -82,7 +82,7 @@ func (c *call) bindSession(response *wire.Response) {
 			kind = kindLinkSession
 		}
 	}
-	c.HTTP.Response.Header.Set(mcp.SessionHeader, c.state.link.binder.bind(kind, c.caller(), string(id)))
+	c.HTTP.Response.Header.Set(mcp.SessionHeader, c.link.binder.bind(kind, c.caller(), string(id)))
 }
 
 // outcomeOf says how far a request got that has no reply.

@@ -53,10 +53,10 @@ type lister struct {
 }
 
 func newOffers(p *Proxy, server *upstream.Server, personal bool) *offers {
-	const listerBytes = 8 << 10
+	const listerBytes, toolBytes = 1 << 10, 150
 	o := &offers{
 		proxy: p, server: server, personal: personal, relist: make(chan struct{}, 1),
-		listers: cache.New(64<<20, 2*listInterval, func(callerKey, *lister) int { return listerBytes }),
+		listers: cache.New(64<<20, 2*listInterval, func(_ callerKey, l *lister) int { return listerBytes + toolBytes*l.view.size() }),
 	}
 	o.changedAt.Store(&time.Time{})
 	return o
@@ -169,6 +169,9 @@ func (o *offers) record(holder *credential.Holder, tools []*tooldef.Tool, askedA
 		return reviews != nil && reviews.State(tool.Name, tool.Digest) == v1alpha1.ToolApproved
 	}
 	if o.viewOf(holder).record(tools, askedAt, holder == credential.Discovery, isApproved) {
+		if o.personal {
+			o.listers.Set(keyOf(&holder.Claims.Caller), o.listerOf(holder)) // To be weighed again.
+		}
 		o.proxy.catalog.add(tools)
 		o.proxy.open.changed()
 	}

@@ -22,7 +22,7 @@ const (
 	sweepInterval = 500 * time.Millisecond
 )
 
-var errTokenExpired = errors.New("the stream's token has expired")
+var errStreamOutdated = errors.New("the stream's token has expired, or the server's settings have changed")
 
 // openCalls are the calls that have been admitted and have not ended.
 type openCalls struct {
@@ -89,12 +89,12 @@ func wake(signal chan<- struct{}) {
 	}
 }
 
-// endRevokedCalls ends the calls whose access has ended. A call in progress outlives its token; a
-// standing stream does not.
+// endRevokedCalls ends the calls whose access has ended. A call in progress outlives its token and the
+// server's settings; a standing stream does not.
 func (p *Proxy) endRevokedCalls(ctx context.Context) {
 	sweep := time.NewTicker(sweepInterval)
 	defer sweep.Stop()
-	for {
+	for lastSweep := time.Now(); ; {
 		select {
 		case <-sweep.C:
 		case <-p.open.news:
@@ -104,12 +104,18 @@ func (p *Proxy) endRevokedCalls(ctx context.Context) {
 		// Read after the calls, the state is at least as new as the one that admitted any of them.
 		calls, now := p.open.all(), time.Now()
 		latest := p.state.Load()
+		lapsed := len(calls) > 0 && latest.engine.LapsesBetween(lastSweep, now)
 		for _, c := range calls {
-			if _, cause := c.judge(latest, now); cause != nil {
-				c.Abort(cause)
-			} else if c.standing && c.holder.Claims.Expired(now) {
-				c.Abort(errTokenExpired)
+			if lapsed || c.sweptUnder != latest {
+				c.sweptUnder = latest
+				if _, cause := c.judge(latest, now); cause != nil {
+					c.Abort(cause)
+				}
+			}
+			if c.standing && (c.holder.Claims.Expired(now) || c.link != latest.link) {
+				c.Abort(errStreamOutdated)
 			}
 		}
+		lastSweep = now
 	}
 }

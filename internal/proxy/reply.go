@@ -35,7 +35,7 @@ func (f *replyFilter) Resource(uri string) bool { return f.allows(policy.Resourc
 func (f *replyFilter) Prompt(name string) bool  { return f.allows(policy.Prompt, name, nil) }
 
 func (f *replyFilter) Instructions(text string) bool {
-	if f.state.link.offers.personal {
+	if f.link.offers.personal {
 		f.proxy.catalog.noteInstructions(text)
 	}
 	return f.proxy.state.Load().engine.Reviews.InstructionsState(tooldef.InstructionsDigest(text)) == v1alpha1.ToolApproved
@@ -45,7 +45,7 @@ func (f *replyFilter) Instructions(text string) bool {
 // on whichever stream, or a stream outside a session, may hold anyone's tasks, and shows only those
 // already theirs.
 func (f *replyFilter) Task(id string, listed bool) (string, bool) {
-	binder := f.state.link.binder
+	binder := f.link.binder
 	bound := binder.bind(kindTask, &f.holder.Claims.Caller, id)
 	if listed || f.standing && f.sessionKind == 0 {
 		_, own := binder.ownTasks().GetIfPresent(bound)
@@ -56,7 +56,7 @@ func (f *replyFilter) Task(id string, listed bool) (string, bool) {
 }
 
 func (f *replyFilter) Passed(summary *mcp.Summary) {
-	offers := f.state.link.offers
+	offers := f.link.offers
 	if len(f.listed) > 0 {
 		offers.record(&f.holder, f.listed, f.Line.Time)
 		f.listed = nil
@@ -86,6 +86,8 @@ func (r *replyRewriter) atEventBoundary() bool {
 	events, ok := r.reply.(*mcp.EventStream)
 	return ok && events.BetweenEvents()
 }
+
+func (r *replyRewriter) Skim(piece []byte) int { return r.reply.Skim(piece) }
 
 func (r *replyRewriter) Rewrite(out, piece []byte) ([]byte, error) {
 	out, err := r.reply.Rewrite(out, piece)

@@ -68,6 +68,12 @@ func (v *view) record(tools []*tooldef.Tool, askedAt time.Time, discovered bool,
 	return changed
 }
 
+func (v *view) size() int {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return len(v.tools)
+}
+
 func (v *view) all() []*tooldef.Tool {
 	v.mu.RLock()
 	defer v.mu.RUnlock()

@@ -9,8 +9,9 @@ import (
 // verbatim relays a proxy's reply unchanged.
 type verbatim struct{}
 
-func (verbatim) Rewrite(out, piece []byte) ([]byte, error) { return append(out, piece...), nil }
-func (verbatim) Finish(out []byte) ([]byte, error)         { return out, nil }
+func (verbatim) Skim(piece []byte) int                 { return len(piece) }
+func (verbatim) Rewrite(out, _ []byte) ([]byte, error) { return out, nil }
+func (verbatim) Finish(out []byte) ([]byte, error)     { return out, nil }
 
 // Interrupt ends a stream in good order when this replica stops, so that the client reconnects.
 // Anything else cuts the connection, as the proxy's own was cut.

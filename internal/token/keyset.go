@@ -65,7 +65,7 @@ func ParseKeySet(data []byte) (*KeySet, error) {
 
 // Marshal writes the set for storing.
 func (s *KeySet) Marshal() []byte {
-	data, _ := json.Marshal(s) // Every field has a JSON form.
+	data, _ := json.Marshal(s) //nolint:gosec // It goes into a Secret. Every field has a JSON form.
 	return data
 }
 

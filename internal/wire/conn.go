@@ -9,7 +9,11 @@ import (
 	"time"
 )
 
-const lingerTimeout = 2 * time.Second
+const (
+	lingerTimeout = 2 * time.Second
+	// corkedWriteSize is the size of fasthttp's write buffer.
+	corkedWriteSize = 4 << 10
+)
 
 // listener hands out callerConns.
 type listener struct{ net.Listener }
@@ -29,6 +33,9 @@ type callerConn struct {
 	early []byte
 	// stillSending is true if the caller may be in the middle of a request that we will not read.
 	stillSending atomic.Bool
+	// While corked, small writes wait in unsent, and go out with the next other one.
+	corked bool
+	unsent []byte
 }
 
 func (c *callerConn) Read(p []byte) (int, error) {
@@ -42,15 +49,24 @@ func (c *callerConn) Read(p []byte) (int, error) {
 
 // Write bounds how slowly a caller may read, and not how long a reply may last.
 func (c *callerConn) Write(p []byte) (int, error) {
+	if c.corked && len(p) <= corkedWriteSize {
+		c.unsent = append(c.unsent, p...)
+		return len(p), nil
+	}
 	written := 0
-	for written < len(p) {
-		if err := c.SetWriteDeadline(time.Now().Add(writeTimeout)); err != nil {
+	for written < len(p) || len(c.unsent) > 0 {
+		step := p[written:min(written+writeStep, len(p))]
+		err := c.SetWriteDeadline(time.Now().Add(writeTimeout))
+		if err == nil && len(c.unsent) > 0 {
+			_, err = (&net.Buffers{c.unsent, step}).WriteTo(c.Conn)
+			c.unsent = c.unsent[:0]
+		} else if err == nil {
+			_, err = c.Conn.Write(step)
+		}
+		if err != nil {
 			return written, err
 		}
-		n, err := c.Conn.Write(p[written:min(written+writeStep, len(p))])
-		if written += n; err != nil {
-			return written, err
-		}
+		written += len(step)
 	}
 	return written, nil
 }

@@ -7,11 +7,10 @@ import (
 	"github.com/chokepoint-operator/chokepoint/internal/buffer"
 )
 
-// gatherSize is how much of a reply is gathered for one write. A shorter reply is sent whole.
-const gatherSize = 256 << 10
-
 // Rewriter turns the server's bytes into the caller's. Its methods append to out what may be sent.
 type Rewriter interface {
+	// Skim counts the leading bytes of a piece that pass as they are. Rewrite gets the rest.
+	Skim(piece []byte) int
 	Rewrite(out, piece []byte) ([]byte, error)
 	// Finish is called at the end of the server's body.
 	Finish(out []byte) ([]byte, error)
@@ -39,6 +38,7 @@ type Relay struct {
 func (r *Relay) Start(x *Exchange, from *Response, mediaType string, rewriter Rewriter) error {
 	r.exchange, r.from, r.rewriter, r.events, r.out = x, from, rewriter, mediaType == EventStream, buffer.Get()
 	status := from.Status()
+	from.gathers = !r.events
 	for !r.mustFlush() {
 		piece, readErr := from.Next()
 		if done, err := r.rewrite(piece, readErr); done || err != nil {
@@ -64,14 +64,32 @@ func (r *Relay) rewrite(piece []byte, readErr error) (done bool, err error) {
 	if readErr != nil && !done {
 		return false, readErr
 	}
-	if r.out.B, err = r.rewriter.Rewrite(r.out.B, piece); done && err == nil {
+	// A full piece that needs no change goes out with no copy.
+	skimmed := r.rewriter.Skim(piece)
+	if r.to == nil || len(r.out.B) > 0 || skimmed < gatherSize {
+		r.out.B = append(r.out.B, piece[:skimmed]...)
+	} else if r.write(piece[:skimmed]) != nil {
+		return false, ErrCallerGone
+	}
+	if r.out.B, err = r.rewriter.Rewrite(r.out.B, piece[skimmed:]); done && err == nil {
 		r.out.B, err = r.rewriter.Finish(r.out.B)
 	}
 	return done, err
 }
 
+// write sends a chunk. fasthttp would spend three system calls on a large one and its framing.
+func (r *Relay) write(chunk []byte) error {
+	conn := r.exchange.conn
+	conn.corked = len(chunk) >= gatherSize
+	_, err := r.to.Write(chunk)
+	if conn.corked = false; err == nil && r.events {
+		_, err = conn.Write(nil) // An event cannot wait for the end of its framing.
+	}
+	return err
+}
+
 func (r *Relay) flush() error {
-	_, err := r.to.Write(r.out.B)
+	err := r.write(r.out.B)
 	r.out.Release()
 	r.out = nil
 	return err

@@ -19,9 +19,10 @@ var (
 	ErrNotHTTP = errors.New("the reply is not valid HTTP/1.1, or its headers are larger than 16 KiB")
 )
 
-const pieceSize = 256 << 10
+// gatherSize is how much of a reply is gathered for one write. A shorter reply is sent whole.
+const gatherSize = 256 << 10
 
-var pieces = sync.Pool{New: func() any { return new([pieceSize]byte) }}
+var pieces = sync.Pool{New: func() any { return new([gatherSize]byte) }}
 
 // Response is a reply whose body is still arriving.
 type Response struct {
@@ -32,9 +33,11 @@ type Response struct {
 	release func(reuse bool)
 	ctx     context.Context
 	disarm  func() bool
-	piece   *[pieceSize]byte
+	piece   *[gatherSize]byte
 
 	complete, reusable bool
+	// gathers makes Next wait for a full piece.
+	gathers bool
 }
 
 func (r *Response) readHead() error {
@@ -95,9 +98,12 @@ func (r *Response) Next() ([]byte, error) {
 		_, _ = r.reader.Peek(1) // The read below meets the same error.
 	}
 	if r.piece == nil {
-		r.piece = pieces.Get().(*[pieceSize]byte)
+		r.piece = pieces.Get().(*[gatherSize]byte)
 	}
 	n, err := r.http.BodyStream().Read(r.piece[:])
+	for more := 0; r.gathers && n < gatherSize && err == nil; n += more {
+		more, err = r.http.BodyStream().Read(r.piece[n:])
+	}
 	if r.complete = err == io.EOF; err != nil && !r.complete { //nolint:errorlint // Read returns it bare.
 		return nil, r.explain(err)
 	}

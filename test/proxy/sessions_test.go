@@ -181,6 +181,17 @@ func TestAStreamHearsWhenADelegationLapses(t *testing.T) {
 	f.requireRefused(f.post(callRead), 200, -31001, api.ReasonOutsideDelegation)
 }
 
+func TestAStandingStreamEndsWhenTheServerMoves(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, "")
+	h, left := hold()
+	f.answer(h)
+	standing := f.open(f.alice, "")
+	f.Register("server", f.Server.URL+"/moved", "")
+	standing.rest()
+	<-left
+}
+
 func TestACallerWhoLeavesCancelsTheCall(t *testing.T) {
 	t.Parallel()
 	f := setUp(t, "")
