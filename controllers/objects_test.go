@@ -155,7 +155,7 @@ func (in *install) view(server string, tests ...func(proxyView) bool) (view prox
 	in.Helper()
 	fetch(in, in.home, names.PolicySecret(server), func(secret *corev1.Secret) bool {
 		var policyErr, settingsErr error
-		view.Policy, view.revision, policyErr = policy.Decode(secret.Data[proxyconfig.PolicyKey])
+		view.Policy, view.revision, policyErr = new(policy.Decoder).Decode(secret.Data[proxyconfig.PolicyKey])
 		view.Settings, settingsErr = proxyconfig.ParseSettings(secret.Data[proxyconfig.SettingsKey])
 		return policyErr == nil && settingsErr == nil && !slices.ContainsFunc(tests, func(test func(proxyView) bool) bool { return !test(view) })
 	})

@@ -126,6 +126,7 @@ func (o *operator) removePolicy(ctx context.Context, key types.NamespacedName) e
 		return err
 	}
 	o.sentPolicies.Delete(client.ObjectKeyFromObject(secret))
+	o.encoders.Delete(key)
 	o.ledger.record(key, nil)
 	return o.dropKeySecret(ctx, &corev1.Secret{ObjectMeta: proxyMeta(key, names.ProxyKeySecret(key.Name))}, key, &v1alpha1.McpServer{})
 }
@@ -153,7 +154,9 @@ func (o *operator) writePolicy(ctx context.Context, server *v1alpha1.McpServer) 
 		return nil, err
 	}
 	compiled := policy.Compile(inputs)
-	encoded := policy.Encode(compiled, proxyconfig.MaxSecretBytes-len(want.Data[proxyconfig.SettingsKey])-len(want.Data[proxyconfig.KeysKey]))
+	// One server's policy is never written by two workers at once.
+	encoder, _ := o.encoders.LoadOrStore(client.ObjectKeyFromObject(server), new(policy.Encoder))
+	encoded := encoder.(*policy.Encoder).Encode(compiled, proxyconfig.MaxSecretBytes-len(want.Data[proxyconfig.SettingsKey])-len(want.Data[proxyconfig.KeysKey]))
 	want.Data[proxyconfig.PolicyKey] = encoded.Data
 	o.sentPolicies.Store(client.ObjectKeyFromObject(want), want.Data)
 	if err := o.saveDerivedSecret(ctx, have, want); err != nil {

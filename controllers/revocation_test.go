@@ -95,7 +95,7 @@ func (in *install) revoke(delegation client.Object, server string) (request, del
 	request = time.Since(started)
 	for change := range changes.ResultChan() {
 		delay = time.Since(started)
-		written, _, err := policy.Decode(change.Object.(*corev1.Secret).Data[proxyconfig.PolicyKey])
+		written, _, err := new(policy.Decoder).Decode(change.Object.(*corev1.Secret).Data[proxyconfig.PolicyKey])
 		require.NoError(in, err)
 		if !slices.Contains(proxyView{Policy: written}.delegations(), delegation.GetName()) {
 			return request, delay

@@ -40,6 +40,8 @@ type operator struct {
 	written writtenVersions
 	// sentPolicies holds the data last meant for each policy Secret.
 	sentPolicies sync.Map
+	// encoders holds the *policy.Encoder of each server.
+	encoders sync.Map
 
 	ledger     *ledger
 	recorder   events.EventRecorder

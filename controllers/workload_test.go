@@ -137,7 +137,7 @@ func TestEditedAndDeletedChildrenArePutBack(t *testing.T) {
 	fetch(in, in.home, issuesProxy, isOriginal)
 
 	policySecret := fetch[corev1.Secret](in, in.home, names.PolicySecret("issues"))
-	for _, edit := range []string{`{"stringData":{"policy.json.gz":"x"}}`, `{"data":null,"immutable":true}`} {
+	for _, edit := range []string{`{"stringData":{"policy.jsonl.gz":"x"}}`, `{"data":null,"immutable":true}`} {
 		in.patch(policySecret, edit)
 		require.Equal(t, revision, in.view("issues").revision)
 	}

@@ -3,6 +3,7 @@ package policy
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
 	"github.com/chokepoint-operator/chokepoint/internal/names"
@@ -49,8 +50,9 @@ func Compile(in Inputs) *Policy {
 			p.Agents = append(p.Agents, Agent{ID: names.Qualified(agent.Namespace, agent.Name), NotShared: true})
 			continue
 		}
-		compiled := compileAgent(agent, delegations[agentKey{agent.Namespace, agent.Name}], &p.Server)
-		compiled.Access = access
+		its := delegations[agentKey{agent.Namespace, agent.Name}]
+		compiled := compileAgent(agent, its, &p.Server)
+		compiled.Access, compiled.source = access, sourceOf(agent, its)
 		p.Agents = append(p.Agents, compiled)
 	}
 	slices.SortFunc(p.Agents, func(a, b Agent) int { return cmp.Compare(a.ID, b.ID) })
@@ -117,6 +119,18 @@ func compileAgent(agent *v1alpha1.Agent, delegations []*v1alpha1.Delegation, ser
 	}
 	slices.SortFunc(compiled.Delegations, func(a, b Delegation) int { return cmp.Compare(a.Name, b.Name) })
 	return compiled
+}
+
+// sourceOf is empty unless every object came from an API server. Sorting makes it the same in any order.
+func sourceOf(agent *v1alpha1.Agent, delegations []*v1alpha1.Delegation) string {
+	versions := append(make([]string, 0, 2+len(delegations)), agent.ResourceVersion)
+	for _, delegation := range delegations {
+		versions = append(versions, delegation.ResourceVersion)
+	}
+	if slices.Sort(versions[1:]); slices.Contains(versions, "") {
+		return ""
+	}
+	return strings.Join(append(versions, string(agent.UID)), " ")
 }
 
 func sortedSet(values []string) []string {

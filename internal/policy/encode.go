@@ -1,10 +1,10 @@
 package policy
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
 	"maps"
 	"slices"
 	"sort"
@@ -25,13 +25,28 @@ type Encoded struct {
 	Dropped []string
 }
 
+// Encoder packs the successive policies of one server. A policy is stored as lines of JSON, one for
+// each agent after one for all else, so that a change costs both ends only the lines that it touches.
+// The zero Encoder is ready, and is not safe for concurrent use.
+type Encoder struct {
+	// lines are those of the latest policy, by the source of their agents.
+	lines map[string][]byte
+}
+
 // Encode packs a policy into at most limit bytes. It never fails for size, since that would leave
 // an older, wider policy in force: it drops agents, those of other namespaces first.
-func Encode(p *Policy, limit int) Encoded {
-	if encoded, fits := encode(p, limit); fits {
+func (e *Encoder) Encode(p *Policy, limit int) Encoded {
+	lines := make(map[string][]byte, len(p.Agents))
+	for i := range p.Agents {
+		if agent := &p.Agents[i]; agent.source != "" {
+			lines[agent.source] = e.line(agent)
+		}
+	}
+	e.lines = lines
+	if encoded, fits := e.encode(p, limit); fits {
 		return encoded
 	}
-	ranked := rankAgents(p)
+	ranked := e.rankAgents(p)
 	withFirst := func(count int) (Encoded, bool) {
 		part := *p
 		part.Agents, part.Full, part.Shared = ranked[:count], true, maps.Clone(p.Shared)
@@ -40,13 +55,13 @@ func Encode(p *Policy, limit int) Encoded {
 			kept[namespaceOf(part.Agents[i].ID)] = true
 		}
 		maps.DeleteFunc(part.Shared, func(namespace string, _ v1alpha1.Grant) bool { return !kept[namespace] })
-		return encode(&part, limit)
+		return e.encode(&part, limit)
 	}
 	count := max(0, sort.Search(len(ranked), func(n int) bool { _, fits := withFirst(n); return !fits })-1)
 	encoded, fits := withFirst(count)
 	if !fits {
 		count = 0
-		encoded, _ = encode(&Policy{Server: p.Server, Full: true}, limit)
+		encoded, _ = e.encode(&Policy{Server: p.Server, Full: true}, limit)
 	}
 	for i := range ranked[count:] {
 		encoded.Dropped = append(encoded.Dropped, ranked[count+i].ID)
@@ -55,8 +70,19 @@ func Encode(p *Policy, limit int) Encoded {
 	return encoded
 }
 
-func encode(p *Policy, limit int) (Encoded, bool) {
-	document := marshal(p)
+func (e *Encoder) line(agent *Agent) []byte {
+	if line, known := e.lines[agent.source]; known {
+		return line
+	}
+	return marshal(agent)
+}
+
+func (e *Encoder) encode(p *Policy, limit int) (Encoded, bool) {
+	lines := append(make([][]byte, 0, 1+len(p.Agents)), marshal(p))
+	for i := range p.Agents {
+		lines = append(lines, e.line(&p.Agents[i]))
+	}
+	document := bytes.Join(lines, []byte("\n"))
 	encoded := Encoded{Data: gzjson.Compress(document), Revision: revisionOf(document)}
 	return encoded, len(encoded.Data) <= limit && len(document) <= gzjson.MaxExpanded
 }
@@ -64,18 +90,18 @@ func encode(p *Policy, limit int) (Encoded, bool) {
 func marshal(value any) []byte {
 	document, err := json.Marshal(value, json.Deterministic(true))
 	if err != nil {
-		return []byte("{}") // The zero policy, which refuses everything.
+		return []byte("{}") // The zero policy and the zero agent refuse everything.
 	}
 	return document
 }
 
 // rankAgents puts the server's own namespace first. Then the smaller go before the larger, so that
 // whoever overfills a policy is the one left out.
-func rankAgents(p *Policy) []Agent {
+func (e *Encoder) rankAgents(p *Policy) []Agent {
 	size, namespaceSize := map[string]int{}, map[string]int{}
 	for i := range p.Agents {
 		agent := &p.Agents[i]
-		size[agent.ID] = len(marshal(agent))
+		size[agent.ID] = len(e.line(agent))
 		namespaceSize[namespaceOf(agent.ID)] += size[agent.ID]
 	}
 	weight := func(agent *Agent) int {
@@ -91,20 +117,6 @@ func rankAgents(p *Policy) []Agent {
 	return slices.SortedFunc(slices.Values(p.Agents), func(a, b Agent) int {
 		return cmp.Or(cmp.Compare(weight(&a), weight(&b)), cmp.Compare(size[a.ID], size[b.ID]), cmp.Compare(a.ID, b.ID))
 	})
-}
-
-// Decode reads a stored policy and its revision. A field that this release does not know might
-// narrow access, so it is an error.
-func Decode(data []byte) (*Policy, string, error) {
-	var p Policy
-	document, err := gzjson.Expand(data)
-	if err == nil {
-		err = json.Unmarshal(document, &p, json.RejectUnknownMembers(true))
-	}
-	if err != nil {
-		return nil, "", fmt.Errorf("unreadable policy: %w", err)
-	}
-	return &p, revisionOf(document), nil
 }
 
 func revisionOf(document []byte) string {

@@ -19,8 +19,8 @@ type Policy struct {
 	Reviews   Reviews  `json:"reviews"`
 	// Shared is the most that each other namespace with an agent here may grant.
 	Shared map[string]v1alpha1.Grant `json:"shared,omitempty"`
-	// Agents are those whose access names the server.
-	Agents []Agent `json:"agents,omitempty"`
+	// Agents are those whose access names the server. Each is stored on a line of its own.
+	Agents []Agent `json:"-"`
 	// Full is true if agents were left out for want of room.
 	Full bool `json:"full,omitzero"`
 }
@@ -40,6 +40,9 @@ type Agent struct {
 	CallsPerMinute int32          `json:"callsPerMinute,omitzero"`
 	Access         v1alpha1.Grant `json:"access,omitzero"`
 	Delegations    []Delegation   `json:"delegations,omitempty"`
+
+	// source identifies the stored versions of the objects that it was compiled from, if they have any.
+	source string
 }
 
 // Key is an agent key that may have obtained a token.

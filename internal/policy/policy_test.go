@@ -26,8 +26,8 @@ var (
 
 // stored compiles, and takes the policy through its stored form as a proxy would get it.
 func stored(t *testing.T, in policy.Inputs) *policy.Engine {
-	encoded := policy.Encode(policy.Compile(in), 1<<20)
-	decoded, revision, err := policy.Decode(encoded.Data)
+	encoded := new(policy.Encoder).Encode(policy.Compile(in), 1<<20)
+	decoded, revision, err := new(policy.Decoder).Decode(encoded.Data)
 	require.NoError(t, err)
 	require.Equal(t, encoded.Revision, revision)
 	return policy.NewEngine(decoded)
@@ -153,9 +153,9 @@ func TestAFullPolicyDropsTheGreedyAndKeepsItsOwnNamespace(t *testing.T) {
 	addAgent(&in, "greedy", "aaa", api.Grant{}, crowd...)
 
 	reasons := func(limit int) (dropped []string, reasons []api.Reason) {
-		encoded := policy.Encode(policy.Compile(in), limit)
+		encoded := new(policy.Encoder).Encode(policy.Compile(in), limit)
 		require.LessOrEqual(t, len(encoded.Data), limit)
-		decoded, _, err := policy.Decode(encoded.Data)
+		decoded, _, err := new(policy.Decoder).Decode(encoded.Data)
 		require.NoError(t, err)
 		for _, agent := range []string{"home/bot", "away/modest", "greedy/aaa"} {
 			reasons = append(reasons, policy.NewEngine(decoded).Decide(alice(agent), &policy.Request{Object: policy.TheServer}, now).Reason)
@@ -172,8 +172,42 @@ func TestAFullPolicyDropsTheGreedyAndKeepsItsOwnNamespace(t *testing.T) {
 }
 
 func TestAPolicyWithAnUnknownFieldIsNotUnderstood(t *testing.T) {
-	_, _, err := policy.Decode(gzjson.Compress([]byte(`{"agents":[{"id":"a/b","onlyOnWeekdays":true}]}`)))
+	_, _, err := new(policy.Decoder).Decode(gzjson.Compress([]byte("{}\n" + `{"id":"a/b","onlyOnWeekdays":true}`)))
 	require.ErrorContains(t, err, "onlyOnWeekdays")
+}
+
+func TestWhatEncoderAndDecoderRememberChangesNothing(t *testing.T) {
+	var encoder policy.Encoder
+	var decoder policy.Decoder
+	w, version := newWorld(0), 0
+	stamp := func(object metav1.Object) {
+		version++
+		object.SetResourceVersion(fmt.Sprint(version))
+	}
+	for seed := range uint64(300) {
+		other := newWorld(seed)
+		if i := w.IntN(10); i < len(w.Delegations) {
+			w.Delegations[i] = other.Delegations[i]
+		} else {
+			w.Agents[i%2], w.Server = other.Agents[i%2], other.Server
+		}
+		for _, agent := range w.Agents {
+			if agent.ResourceVersion == "" {
+				stamp(agent)
+			}
+		}
+		for _, delegation := range w.Delegations {
+			if delegation.ResourceVersion == "" {
+				stamp(delegation)
+			}
+		}
+		encoded := encoder.Encode(policy.Compile(w.Inputs), 1<<20)
+		require.Equal(t, new(policy.Encoder).Encode(policy.Compile(w.Inputs), 1<<20), encoded)
+		remembered, _, err := decoder.Decode(encoded.Data)
+		require.NoError(t, err)
+		fresh, _, _ := new(policy.Decoder).Decode(encoded.Data)
+		require.Equal(t, fresh, remembered)
+	}
 }
 
 func TestAnEntryThatShowsAnotherDefinitionApprovesNothing(t *testing.T) {

@@ -248,10 +248,10 @@ func TestCompiledPolicyEqualsANaiveReadingOfTheRules(t *testing.T) {
 func TestOrderOfObjectsDoesNotChangeTheRevision(t *testing.T) {
 	for seed := range uint64(50) {
 		w := newWorld(seed)
-		want := policy.Encode(policy.Compile(w.Inputs), 1<<20)
+		want := new(policy.Encoder).Encode(policy.Compile(w.Inputs), 1<<20)
 		slices.Reverse(w.Agents)
 		slices.Reverse(w.Reviews)
 		w.Shuffle(len(w.Delegations), func(i, j int) { w.Delegations[i], w.Delegations[j] = w.Delegations[j], w.Delegations[i] })
-		require.Equal(t, want, policy.Encode(policy.Compile(w.Inputs), 1<<20))
+		require.Equal(t, want, new(policy.Encoder).Encode(policy.Compile(w.Inputs), 1<<20))
 	}
 }

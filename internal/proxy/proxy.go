@@ -20,6 +20,7 @@ import (
 	"github.com/chokepoint-operator/chokepoint/internal/incident"
 	"github.com/chokepoint-operator/chokepoint/internal/kube"
 	"github.com/chokepoint-operator/chokepoint/internal/names"
+	"github.com/chokepoint-operator/chokepoint/internal/policy"
 	"github.com/chokepoint-operator/chokepoint/internal/wire"
 )
 
@@ -51,6 +52,7 @@ type Proxy struct {
 	stale   prometheus.Gauge
 
 	state       atomic.Pointer[state]
+	decoder     policy.Decoder
 	open        *openCalls
 	limits      *rateLimits
 	definitions *definitions

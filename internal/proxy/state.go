@@ -80,7 +80,7 @@ func (p *Proxy) parse(data map[string][]byte, previous *state) (*state, error) {
 	if data == nil {
 		return nil, errors.New("it was deleted")
 	}
-	compiled, revision, err := policy.Decode(data[proxyconfig.PolicyKey])
+	compiled, revision, err := p.decoder.Decode(data[proxyconfig.PolicyKey])
 	if err != nil {
 		return nil, err
 	}

@@ -15,8 +15,8 @@ import (
 
 // Keys of the Secret.
 const (
-	// PolicyKey holds what policy.Encode returns.
-	PolicyKey = "policy.json.gz"
+	// PolicyKey holds what a policy.Encoder returns.
+	PolicyKey = "policy.jsonl.gz"
 	// SettingsKey holds Settings.
 	SettingsKey = "settings.json"
 	// KeysKey holds a copy of the server's own token.KeySet.

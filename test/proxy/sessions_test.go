@@ -222,12 +222,12 @@ func TestAPolicyThatIsDeletedOrNotUnderstoodRefusesEverything(t *testing.T) {
 }
 
 func copyPolicy(f *fixture, original *corev1.Secret, server string) *corev1.Secret {
-	compiled, _, err := policy.Decode(original.Data[proxyconfig.PolicyKey])
+	compiled, _, err := new(policy.Decoder).Decode(original.Data[proxyconfig.PolicyKey])
 	require.NoError(f.t, err)
 	compiled.Server.Name = server
 	copied := &corev1.Secret{Data: maps.Clone(original.Data)}
 	copied.Namespace, copied.Name = f.Namespace, names.PolicySecret(server)
-	copied.Data[proxyconfig.PolicyKey] = policy.Encode(compiled, proxyconfig.MaxSecretBytes).Data
+	copied.Data[proxyconfig.PolicyKey] = new(policy.Encoder).Encode(compiled, proxyconfig.MaxSecretBytes).Data
 	require.NoError(f.t, f.Client.Create(f.t.Context(), copied))
 	return copied
 }

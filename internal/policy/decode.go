@@ -1,0 +1,43 @@
+package policy
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/chokepoint-operator/chokepoint/internal/gzjson"
+)
+
+// Decoder reads what an Encoder stored. The zero Decoder is ready, and is not safe for concurrent use.
+type Decoder struct {
+	// agents are those of the latest policy, by their lines.
+	agents map[string]*Agent
+}
+
+// Decode returns a policy and its revision. A field that this release does not know might narrow
+// access, so it is an error.
+func (d *Decoder) Decode(data []byte) (*Policy, string, error) {
+	document, err := gzjson.Expand(data)
+	if err != nil {
+		return nil, "", fmt.Errorf("unreadable policy: %w", err)
+	}
+	lines := strings.Split(string(document), "\n")
+	p, agents := &Policy{Agents: make([]Agent, len(lines)-1)}, make(map[string]*Agent, len(lines))
+	for i, line := range lines {
+		var into any = p
+		if i > 0 {
+			agent := &p.Agents[i-1]
+			agents[line], into = agent, agent
+			if known := d.agents[line]; known != nil {
+				*agent = *known
+				continue
+			}
+		}
+		if err := json.Unmarshal([]byte(line), into, json.RejectUnknownMembers(true)); err != nil {
+			return nil, "", fmt.Errorf("unreadable policy: line %d: %w", i+1, err)
+		}
+	}
+	d.agents = agents
+	return p, revisionOf(document), nil
+}
