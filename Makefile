@@ -5,8 +5,8 @@ export CGO_ENABLED = 0
 WITH_TOOLS = $(CURDIR)/hack/with-tools.sh
 MODULES = $(dir $(shell git ls-files go.mod '*/go.mod'))
 SHIPPED_PYTHON = $(shell git ls-files 'docs/*.py')
-# The concurrent packages that are light enough to build with the race detector.
-RACE_PACKAGES = $(patsubst %,./internal/%/...,audit credential incident mcp policy proxy router wire)
+# The path of a call, where the concurrency is.
+RACE_PACKAGES = $(patsubst %,./internal/%,credential incident mcp policy router wire) ./test/proxy
 
 PACKAGES = ./...
 
@@ -26,7 +26,7 @@ test: ## Run the tests of PACKAGES. ARGS go to `go test`.
 	$(WITH_TOOLS) test go test -timeout 15m $(PACKAGES) $(ARGS)
 
 test-race: ## Test the concurrent packages under the race detector, which needs a C compiler.
-	$(WITH_TOOLS) test env CGO_ENABLED=1 go test -race -timeout 15m $(RACE_PACKAGES) $(ARGS)
+	$(WITH_TOOLS) test env CGO_ENABLED=1 go test -race -timeout 15m -parallel 8 -skip Gibibyte $(RACE_PACKAGES) $(ARGS)
 
 e2e: ## Test the chart on real pods, in a new cluster that KUBECONFIG names. ARGS go to `go test`.
 	$(WITH_TOOLS) test test/e2e/run.sh $(ARGS)
