@@ -43,7 +43,8 @@ type writtenPolicy struct {
 	revision string
 	// inputs are the McpServer, Agents, Delegations and ToolReviews that it was made from.
 	inputs map[types.UID]client.Object
-	// took is how long it took to make.
+	// at is when it was made, and took how long that took.
+	at   time.Time
 	took time.Duration
 	policyFacts
 }

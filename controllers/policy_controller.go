@@ -14,7 +14,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -55,29 +54,6 @@ func (o *operator) isEcho(before, after client.Object) bool {
 	expected.ResourceVersion, expected.ManagedFields = is.ResourceVersion, is.ManagedFields
 	return is.Immutable == nil && equality.Semantic.DeepEqual(expected, is.ObjectMeta) &&
 		maps.EqualFunc(sent.(map[string][]byte), is.Data, bytes.Equal)
-}
-
-// schedulePolicy puts whatever may narrow access first. What can only widen it waits a little, so
-// that a revocation seldom finds the worker busy.
-func (o *operator) schedulePolicy(server types.NamespacedName, before, after client.Object) priorityqueue.AddOpts {
-	canWait := false
-	switch after := after.(type) {
-	case *v1alpha1.Delegation:
-		canWait = before == nil
-	case *v1alpha1.Agent:
-		was, _ := before.(*v1alpha1.Agent)
-		canWait = was == nil || was.UID == after.UID && len(policy.AgentKeys(was)) == 0
-	case *corev1.Secret:
-		canWait = before == nil // The operator has just made it.
-	case *v1alpha1.McpServer:
-		if before == nil {
-			return priorityqueue.AddOpts{}
-		}
-	}
-	if canWait {
-		return priorityqueue.AddOpts{After: min(4*o.ledger.policyOf(server).took, 400*time.Millisecond)}
-	}
-	return urgently
 }
 
 func serversOfAgent(_ context.Context, agent client.Object) ([]types.NamespacedName, error) {
@@ -163,7 +139,7 @@ func (o *operator) writePolicy(ctx context.Context, server *v1alpha1.McpServer) 
 		return nil, err
 	}
 	written.revision, written.dropped, written.reviews = encoded.Revision, encoded.Dropped, compiled.Reviews
-	written.inputs, written.took = byUID(inputs), time.Since(started)
+	written.inputs, written.at, written.took = byUID(inputs), time.Now(), time.Since(started)
 	if !bytes.Equal(stored[proxyconfig.PolicyKey], encoded.Data) {
 		previous := o.ledger.policyOf(client.ObjectKeyFromObject(server))
 		log.FromContext(ctx).Info("Policy changed", "server", compiled.Server.String(), "revision", written.revision,

@@ -1,0 +1,76 @@
+package controllers
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+
+	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
+	"github.com/chokepoint-operator/chokepoint/internal/policy"
+)
+
+// effect is what a change may do to access.
+type effect int
+
+const (
+	// revokes is a deletion, a suspension, a withdrawn key, or another change that is made one at a time.
+	revokes effect = iota
+	// edits is a new spec of an Agent or a Delegation. It may narrow access, but a sync brings thousands.
+	edits
+	// widens can take nothing away.
+	widens
+	// starts is a server's first policy.
+	starts
+)
+
+func effectOf(before, after client.Object) effect {
+	switch {
+	case after == nil || after.GetDeletionTimestamp() != nil || before != nil && before.GetUID() != after.GetUID():
+		return revokes
+	case before == nil:
+		switch after.(type) {
+		case *v1alpha1.McpServer:
+			return starts
+		case *v1alpha1.Agent, *v1alpha1.Delegation, *corev1.Secret: // The operator has just made that Secret.
+			return widens
+		}
+		return revokes
+	}
+	switch is := after.(type) {
+	case *v1alpha1.Delegation:
+		return edits
+	case *v1alpha1.Agent:
+		was := before.(*v1alpha1.Agent)
+		if len(policy.AgentKeys(was)) == 0 {
+			return widens
+		}
+		if was.Generation != is.Generation && policy.IsSuspended(was) == policy.IsSuspended(is) {
+			return edits
+		}
+	}
+	return revokes
+}
+
+// schedulePolicy keeps a sync out of a revocation's way. Its changes queue behind revocations, and
+// gather for a moment, so that a revocation seldom finds the server's worker busy. An edit on its
+// own does not wait.
+func (o *operator) schedulePolicy(server types.NamespacedName, before, after client.Object) priorityqueue.AddOpts {
+	last := o.ledger.policyOf(server)
+	switch effectOf(before, after) {
+	case starts:
+		return priorityqueue.AddOpts{}
+	case widens:
+		return priorityqueue.AddOpts{After: min(4*last.took, 400*time.Millisecond)}
+	case edits:
+		soon := priorityqueue.AddOpts{Priority: new(*urgently.Priority / 2)}
+		if time.Since(last.at) < time.Second {
+			soon.After = min(3*last.took, 250*time.Millisecond)
+		}
+		return soon
+	default:
+		return urgently
+	}
+}

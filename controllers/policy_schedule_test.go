@@ -1,0 +1,38 @@
+package controllers
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
+	"github.com/chokepoint-operator/chokepoint/internal/token"
+)
+
+func TestARevocationGoesBeforeASync(t *testing.T) {
+	o, server := &operator{ledger: newLedger()}, types.NamespacedName{Name: "issues"}
+	o.ledger.record(server, &writtenPolicy{at: time.Now().Add(time.Minute), took: 10 * time.Millisecond})
+	agent := &v1alpha1.Agent{Status: v1alpha1.AgentStatus{Keys: []v1alpha1.AcceptedKey{{Generated: true, PublicKey: token.FormatPublicKey(token.NewKey())}}}}
+	suspended, edited, keyless := agent.DeepCopy(), agent.DeepCopy(), &v1alpha1.Agent{}
+	suspended.Annotations, edited.Generation = map[string]string{v1alpha1.SuspendedAnnotation: "true"}, 2
+	delegation := &v1alpha1.Delegation{}
+	finalizing := &v1alpha1.Delegation{ObjectMeta: metav1.ObjectMeta{DeletionTimestamp: new(metav1.Now())}}
+
+	for _, change := range [][2]client.Object{
+		{delegation, nil}, {delegation, finalizing}, {agent, suspended}, {agent, keyless},
+		{nil, &v1alpha1.ToolReview{}}, {nil, &v1alpha1.IdentityProvider{}},
+	} {
+		require.Equal(t, urgently, o.schedulePolicy(server, change[0], change[1]), "%T to %T", change[0], change[1])
+	}
+	for _, change := range [][2]client.Object{{delegation, delegation}, {agent, edited}} {
+		inSync := o.schedulePolicy(server, change[0], change[1])
+		require.Less(t, *inSync.Priority, *urgently.Priority)
+		require.Positive(t, inSync.After)
+		require.Zero(t, o.schedulePolicy(types.NamespacedName{Name: "quiet"}, change[0], change[1]).After)
+	}
+	require.Nil(t, o.schedulePolicy(server, nil, delegation).Priority)
+}
