@@ -33,12 +33,6 @@ type planner struct {
 	now time.Time
 }
 
-// Plan finds the narrowest changes that would allow a request.
-func Plan(inv *inventory.Inventory, q Question, now time.Time) *Remedy {
-	p := &planner{inv: inv, q: q, now: now}
-	return p.result(p.satisfyRules())
-}
-
 func (p *planner) result(obstacle error) *Remedy {
 	if obstacle != nil {
 		return &Remedy{Obstacle: obstacle.Error()}
