@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -19,13 +18,6 @@ import (
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
-
-func liveHeap() int64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
-}
 
 func TestAFloodOfRefusalsSparesTheAPIServerAndRealPeople(t *testing.T) {
 	began, e := time.Now(), harness.New(t)
@@ -56,10 +48,10 @@ func TestAFloodOfRefusalsSparesTheAPIServerAndRealPeople(t *testing.T) {
 	}
 
 	flood(0, 50_000)
-	midway := liveHeap()
+	midway := harness.LiveHeap()
 	code := e.Call(url, person, "read", nil).Reference()
 	flood(50_000, 100_000)
-	require.Less(t, liveHeap()-midway, int64(16<<20))
+	require.Less(t, harness.LiveHeap()-midway, int64(16<<20))
 	require.Equal(t, "alice", e.Incident(code).Spec.Subject)
 
 	var written api.IncidentList
