@@ -1,6 +1,8 @@
 # Each target installs what it needs: see docs/development.md.
 
 export CGO_ENABLED = 0
+# internal/bytescan reads JSON with vector instructions where this is set.
+export GOEXPERIMENT = simd
 
 WITH_TOOLS = $(CURDIR)/hack/with-tools.sh
 MODULES = $(dir $(shell git ls-files go.mod '*/go.mod'))

@@ -1,13 +1,36 @@
 package mcp
 
 import (
-	"bytes"
 	"strings"
+
+	"github.com/chokepoint-operator/chokepoint/internal/bytescan"
 )
 
 // unicodeLineEnds are the last bytes of the characters, besides CR and LF, at which Python's
 // splitlines ends a line. Clients built on httpx-sse 0.4.0 read events with that.
 const unicodeLineEnds = "\v\f\x1c\x1d\x1e\x85\xa8\xa9"
+
+// dataTail is enough of the end of some data to hold a line end and "data".
+type dataTail [len(dataField)]byte
+
+func (t dataTail) then(data []byte) dataTail {
+	data = data[max(0, len(data)-len(t)):]
+	copy(t[copy(t[:], t[len(data):]):], data)
+	return t
+}
+
+// hiddenField finds the next colon of data at which such a client would see a line of data begin, and
+// so a message that we never filtered. t is what came before data. With none, it returns len(data).
+func (t dataTail) hiddenField(data []byte, from int) int {
+	for colon := from; ; colon++ {
+		if colon = bytescan.After(data, colon, 'a', ':'); colon == len(data) {
+			return colon
+		}
+		if before := t.then(data[:colon]); string(before[1:]) == "data" && strings.IndexByte(unicodeLineEnds, before[0]) >= 0 {
+			return colon
+		}
+	}
+}
 
 func (e *EventStream) beginData(out []byte) []byte {
 	if e.message.streaming {
@@ -16,24 +39,26 @@ func (e *EventStream) beginData(out []byte) []byte {
 	return append(append(out, e.before...), "data: "...)
 }
 
-// appendData passes on what is held of the message. Where such a client would see a line of data
-// begin within it, and so a message that we never filtered, the colon becomes its JSON escape.
+// appendData passes on what is held of the message. The colon of a hidden field becomes its JSON escape.
 func (e *EventStream) appendData(out []byte) []byte {
 	out = e.beginData(out)
 	data, copied := e.message.take(), 0
-	for colon := indexFrom(data, 0, ':'); colon < len(data); colon = indexFrom(data, colon+1, ':') {
-		if before := colon - len(dataField); before >= 0 && bytes.HasSuffix(data[:colon+1], []byte(dataField)) && strings.IndexByte(unicodeLineEnds, data[before]) >= 0 {
-			out, copied = append(append(out, data[copied:colon]...), `\u003a`...), colon+1
-		}
+	for colon := e.sent.hiddenField(data, 0); colon < len(data); colon = e.sent.hiddenField(data, copied) {
+		out, copied = append(append(out, data[copied:colon]...), `\u003a`...), colon+1
 	}
+	e.sent = e.sent.then(data)
 	return append(out, data[copied:]...)
 }
 
-// appendPart is appendData for a message that goes on. Its last bytes stay, to be read with the next.
-func (e *EventStream) appendPart(out []byte) []byte {
-	held := e.message.held
-	staying := min(len(dataField), len(held.B))
-	out = e.appendData(out)
-	held.B = append(held.B, out[len(out)-staying:]...)
-	return out[:len(out)-staying]
+// Skim takes the middle of a long line of data, as far as appendData would not change it.
+func (e *EventStream) Skim(piece []byte) int {
+	if !e.inData || e.dataStarts || !e.message.canSkim() {
+		return 0
+	}
+	piece = piece[:bytescan.Byte(piece, 0, '\n')]
+	piece = piece[:bytescan.Byte(piece, 0, '\r')]
+	piece = piece[:e.sent.hiddenField(piece, 0)]
+	skimmed := e.message.skim(piece)
+	e.sent = e.sent.then(piece[:skimmed])
+	return skimmed
 }

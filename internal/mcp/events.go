@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"unicode"
+
+	"github.com/chokepoint-operator/chokepoint/internal/bytescan"
 )
 
 // maxFieldBytes bounds the lines of one event other than its data.
@@ -27,6 +29,8 @@ type EventStream struct {
 	before, after []byte
 	// id is the latest that was read, and lastID that of the latest whole event.
 	id, lastID []byte
+	// sent is the last bytes of data that were passed on for this event.
+	sent dataTail
 	// inData is true within a data line, and dataStarts until its first byte.
 	inData, dataStarts bool
 	hasData            bool
@@ -43,9 +47,6 @@ func AppendEvent(out, message []byte) []byte {
 // BetweenEvents reports whether the output so far ends at an event's end, where another may be added.
 func (e *EventStream) BetweenEvents() bool { return !e.message.streaming }
 
-// Skim takes nothing, since every event is written anew.
-func (*EventStream) Skim([]byte) int { return 0 }
-
 // Rewrite filters the next piece.
 func (e *EventStream) Rewrite(out, piece []byte) ([]byte, error) {
 	piece = e.mark.trim(piece)
@@ -59,10 +60,10 @@ func (e *EventStream) Rewrite(out, piece []byte) ([]byte, error) {
 			}
 		}
 		if cr < at {
-			cr = indexFrom(piece, at, '\r')
+			cr = bytescan.Byte(piece, at, '\r')
 		}
 		if lf < at {
-			lf = indexFrom(piece, at, '\n')
+			lf = bytescan.Byte(piece, at, '\n')
 		}
 		end := min(cr, lf)
 		err := e.continueLine(piece[at:end])
@@ -76,16 +77,9 @@ func (e *EventStream) Rewrite(out, piece []byte) ([]byte, error) {
 		at = end + 1
 	}
 	if e.message.overflowing() {
-		out = e.appendPart(out)
+		out = e.appendData(out)
 	}
 	return out, nil
-}
-
-func indexFrom(p []byte, from int, c byte) int {
-	if i := bytes.IndexByte(p[from:], c); i >= 0 {
-		return from + i
-	}
-	return len(p)
 }
 
 func (e *EventStream) continueLine(part []byte) error {
@@ -174,7 +168,7 @@ func (e *EventStream) endEvent(out []byte) ([]byte, error) {
 	out = append(append(out, e.after...), '\n')
 	e.lastID = append(e.lastID[:0], e.id...)
 	e.message.reset()
-	e.before, e.after, e.hasData, e.foreign = e.before[:0], e.after[:0], false, false
+	e.before, e.after, e.sent, e.hasData, e.foreign = e.before[:0], e.after[:0], dataTail{}, false, false
 	return out, nil
 }
 

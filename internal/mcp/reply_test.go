@@ -47,7 +47,14 @@ func filter(body string, events bool, next func() int) (string, error) {
 	return string(out), err
 }
 
-func inPiecesOf(size int) func() int { return func() int { return size } }
+// inPiecesOf repeats the last size.
+func inPiecesOf(sizes ...int) func() int {
+	return func() int {
+		size := sizes[0]
+		sizes = sizes[min(1, len(sizes)-1):]
+		return size
+	}
+}
 
 const (
 	both     = `{"id":1,"result":{"tools":[{"name":"wipe"},{"name":"read","x-later":1}],"nextCursor":""}}`
@@ -115,7 +122,7 @@ func TestALargeResultStreamsAndIsStillRead(t *testing.T) {
 		reply, in := mcp.NewReply(seen, events), []byte(strings.Replace(wrap, "%", body, 1))
 		out, err := reply.Rewrite(nil, in[:len(in)/2])
 		require.NoError(t, err)
-		require.InDelta(t, len(in)/2, len(out), 5, "the first half is passed on before the second arrives")
+		require.Len(t, out, len(in)/2, "the first half is passed on before the second arrives")
 		out, err = reply.Rewrite(out, in[len(in)/2:])
 		require.NoError(t, err)
 		out, err = reply.Finish(out)

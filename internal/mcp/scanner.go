@@ -224,10 +224,15 @@ func (s *scanner) overflowing() bool {
 		(s.streaming || len(s.held.B) > holdBytes)
 }
 
+// canSkim reports whether a value is being streamed, and all of it so far was taken.
+func (s *scanner) canSkim() bool {
+	return s.streaming && !s.bare && len(s.held.B) == 0 && s.overflowing()
+}
+
 // skim consumes the leading bytes of p that belong to a value which is being streamed, and so pass
 // unchanged with no copy.
 func (s *scanner) skim(p []byte) int {
-	if !s.streaming || s.bare || len(s.held.B) > 0 || !s.overflowing() {
+	if !s.canSkim() {
 		return 0
 	}
 	n, ended := s.skipper.skip(p)

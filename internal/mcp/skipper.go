@@ -1,6 +1,12 @@
 package mcp
 
-import "bytes"
+import (
+	"bytes"
+	"math/bits"
+	"slices"
+
+	"github.com/chokepoint-operator/chokepoint/internal/bytescan"
+)
 
 // skipper finds the end of one JSON value that arrives in pieces. It follows only strings and
 // brackets, which is exact for valid JSON and lets a result of any size pass at the speed of a
@@ -9,6 +15,14 @@ type skipper struct {
 	depth             int
 	inString, escaped bool
 }
+
+const (
+	// windowBlocks is the most that is marked at once. Most values are short, so windows start small.
+	windowBlocks = 32
+	windowBytes  = windowBlocks * bytescan.Block
+	// curly is the one bit in which { and } differ from [ and ].
+	curly = '{' ^ '['
+)
 
 // structural marks the bytes that matter outside strings, and delimiter those that end a bare value.
 var (
@@ -28,56 +42,90 @@ func skipBare(p []byte) (int, bool) {
 
 // skip returns how much of p belongs to a string, array or object, and whether that ends there.
 func (s *skipper) skip(p []byte) (int, bool) {
-	for i := 0; i < len(p); {
+	if len(p) == 0 {
+		return 0, false
+	}
+	start := 1
+	switch {
+	case s.escaped && (p[0] == '"' || p[0] == '\\'):
+	case s.depth > 0 || s.inString:
+		start = 0
+	case p[0] == '"':
+		s.inString = true
+	default:
+		s.depth = 1
+	}
+	p = p[start:]
+	for at, size := 0, bytescan.Block; at < len(p); at, size = at+size, min(4*size, windowBytes) {
 		if s.inString {
-			if i += s.skipString(p[i:]); !s.inString && s.depth == 0 {
-				return i, true
-			}
-			continue
+			at = bytescan.Quote(p, at) // Most of a large result is one string.
 		}
-		c := p[i]
-		if i++; !structural[c] {
-			continue
-		}
-		switch c {
-		case '"':
-			s.inString = true
-		case '{', '[':
-			s.depth++
-		default:
-			if s.depth--; s.depth == 0 {
-				return i, true
-			}
+		if end := s.skipWindow(p[:min(at+size, len(p))], at); end > 0 {
+			*s = skipper{}
+			return start + end, true
 		}
 	}
-	return len(p), false
+	s.escaped = endsInEscape(p)
+	return start + len(p), false
 }
 
-// skipString jumps from quote to quote. One closes the string unless an odd number of backslashes
-// comes before it.
-func (s *skipper) skipString(p []byte) int {
-	start := 0
-	if s.escaped {
-		s.escaped, start = false, 1
+// skipWindow reads p[at:], and returns where in p the value ends, or 0.
+func (s *skipper) skipWindow(p []byte, at int) int {
+	var room [3][windowBlocks]uint64
+	quotes := bytescan.Mark(room[0][:], p[at:], '"', 0)
+	if !dropEscaped(quotes, bytescan.Mark(room[1][:], p[at:], '\\', 0), p, at) && s.inString {
+		return 0
 	}
-	for {
-		quote := bytes.IndexByte(p[start:], '"')
-		end := start + quote
-		if quote < 0 {
-			end = len(p)
+	past := func(block int, mask uint64) int { return at + block*bytescan.Block + bits.TrailingZeros64(mask) + 1 }
+	if s.depth == 0 {
+		block := slices.IndexFunc(quotes, func(mask uint64) bool { return mask != 0 })
+		return past(block, quotes[block])
+	}
+	opening, closing := bytescan.Mark(room[1][:], p[at:], '[', curly), bytescan.Mark(room[2][:], p[at:], ']', curly)
+	for block := range quotes {
+		quoted := oddSoFar(quotes[block])
+		if s.inString {
+			quoted = ^quoted
 		}
-		run := end
-		for run > start && p[run-1] == '\\' {
-			run--
-		}
-		odd := (end-run)%2 == 1
-		if quote < 0 {
-			s.escaped = odd
-			return len(p)
-		}
-		if start = end + 1; !odd {
-			s.inString = false
-			return start
+		s.inString = quoted>>63 == 1
+		for brackets := (opening[block] | closing[block]) &^ quoted; brackets != 0; brackets &= brackets - 1 {
+			if s.depth += 2*int(opening[block]>>bits.TrailingZeros64(brackets)&1) - 1; s.depth == 0 {
+				return past(block, brackets)
+			}
 		}
 	}
+	return 0
+}
+
+// dropEscaped clears the escaped ones among the quotes of p[at:], and reports whether any is left.
+func dropEscaped(quotes, backslashes []uint64, p []byte, at int) bool {
+	var earlier, left uint64
+	if at > 0 && p[at-1] == '\\' {
+		earlier = 0b11 << 62 // There may be several.
+	}
+	for block, these := range backslashes {
+		afterOne := quotes[block] & (these<<1 | earlier>>63)
+		quotes[block] &^= afterOne
+		// Behind several backslashes, which is rare, their number decides.
+		for unsure := afterOne & (these<<2 | earlier>>62); unsure != 0; unsure &= unsure - 1 {
+			if bit := bits.TrailingZeros64(unsure); !endsInEscape(p[:at+block*bytescan.Block+bit]) {
+				quotes[block] |= 1 << bit
+			}
+		}
+		earlier, left = these, left|quotes[block]
+	}
+	return left != 0
+}
+
+// endsInEscape reports whether p ends with an odd number of backslashes.
+func endsInEscape(p []byte) bool { return (len(p)-len(bytes.TrimRight(p, `\`)))%2 == 1 }
+
+// oddSoFar sets each bit up to which an odd number of bits is set.
+func oddSoFar(mask uint64) uint64 {
+	mask ^= mask << 1
+	mask ^= mask << 2
+	mask ^= mask << 4
+	mask ^= mask << 8
+	mask ^= mask << 16
+	return mask ^ mask<<32
 }

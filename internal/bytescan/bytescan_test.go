@@ -1,0 +1,52 @@
+package bytescan
+
+import (
+	"math/rand/v2"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestEveryMatchAndNothingElseIsMarked(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	for range 5_000 {
+		c, ignored := byte(random.Uint32()), []byte{0, 0x20, 0x81}[random.IntN(3)]
+		p := make([]byte, random.IntN(4*Block+1))
+		want := make([]uint64, (len(p)+Block-1)/Block)
+		for i := range p {
+			// Bytes that differ from c in one bit are those that arithmetic on words confuses with it.
+			p[i] = []byte{c, c ^ 1<<random.IntN(8), byte(random.Uint32())}[random.IntN(3)]
+			if p[i]|ignored == c|ignored {
+				want[i/Block] |= 1 << (i % Block)
+			}
+		}
+		require.Equal(t, want, Mark([]uint64{1, 1, 1, 1}, p, c, ignored), "%#x in %x", c, p)
+
+		byWords := make([]uint64, len(p)/Block)
+		markByWords(byWords, p, c|ignored, ignored)
+		require.Equal(t, want[:len(byWords)], byWords, "%#x in %x", c, p)
+	}
+}
+
+func TestASearchStopsWhereALoopOverTheBytesWould(t *testing.T) {
+	random := rand.New(rand.NewPCG(2, 2))
+	for range 2_000 {
+		var p []byte
+		for range random.IntN(150) {
+			parts := []string{`\"`, "x", `\n`, "x:", "a ", "\xdc", `"`, `\`, "a:", ":"}
+			p = append(p, parts[random.IntN(len(parts)-4*min(1, random.IntN(20)))]...) // The last four end a search.
+		}
+		quote, pair := len(p), len(p)
+		for from := len(p); from >= 0; from-- {
+			if from < len(p) && p[from] == '"' && (from < 2 || p[from-1] != '\\' || p[from-2] == '\\') {
+				quote = from
+			}
+			if from < len(p) && p[from] == ':' && (from == 0 || p[from-1] == 'a') {
+				pair = from
+			}
+			if got := [2]int{Quote(p, from), After(p, from, 'a', ':')}; got != [2]int{quote, pair} {
+				require.Equal(t, [2]int{quote, pair}, got, "from %d in %q", from, p)
+			}
+		}
+	}
+}

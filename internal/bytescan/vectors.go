@@ -1,0 +1,74 @@
+// archsimd is an experiment, whose names may change with each release of Go.
+//go:build goexperiment.simd && amd64 && !go1.27
+
+package bytescan
+
+import (
+	"math/bits"
+	"simd/archsimd"
+)
+
+// Each function ends by clearing the registers' upper halves, without which some processors slow
+// down the code that follows.
+
+func equal(p []byte, wanted archsimd.Uint8x32) archsimd.Uint8x32 {
+	return archsimd.LoadUint8x32Slice(p).Equal(wanted).ToInt8x32().AsUint8x32()
+}
+
+func maskOf(low, high archsimd.Uint8x32) uint64 {
+	var zero archsimd.Uint8x32
+	return ^(uint64(low.Equal(zero).ToBits()) | uint64(high.Equal(zero).ToBits())<<32)
+}
+
+// passToPair goes from at towards After's result, as far as whole blocks take it.
+func passToPair(p []byte, at int, before, c byte) int {
+	if at < 1 || !archsimd.X86.AVX2() {
+		return at
+	}
+	first, second := archsimd.BroadcastUint8x32(before), archsimd.BroadcastUint8x32(c)
+	for ; at+Block <= len(p); at += Block {
+		block := (*[1 + Block]byte)(p[at-1:])
+		low := equal(block[0:], first).And(equal(block[1:], second))
+		high := equal(block[32:], first).And(equal(block[33:], second))
+		if !low.Or(high).IsZero() {
+			at += bits.TrailingZeros64(maskOf(low, high))
+			break
+		}
+	}
+	archsimd.ClearAVXUpperBits()
+	return at
+}
+
+// passToQuote goes from at towards Quote's result, as far as whole blocks take it.
+func passToQuote(p []byte, at int) int {
+	if at < 2 || !archsimd.X86.AVX2() {
+		return at
+	}
+	quote, backslash := archsimd.BroadcastUint8x32('"'), archsimd.BroadcastUint8x32('\\')
+	for ; at+Block <= len(p); at += Block {
+		block := (*[2 + Block]byte)(p[at-2:])
+		low := equal(block[2:], quote).AndNot(equal(block[1:], backslash).AndNot(equal(block[0:], backslash)))
+		high := equal(block[34:], quote).AndNot(equal(block[33:], backslash).AndNot(equal(block[32:], backslash)))
+		if !low.Or(high).IsZero() {
+			at += bits.TrailingZeros64(maskOf(low, high))
+			break
+		}
+	}
+	archsimd.ClearAVXUpperBits()
+	return at
+}
+
+func markBlocks(masks []uint64, p []byte, c, ignored byte) {
+	if !archsimd.X86.AVX2() {
+		markByWords(masks, p, c, ignored)
+		return
+	}
+	wanted, forced := archsimd.BroadcastUint8x32(c), archsimd.BroadcastUint8x32(ignored)
+	for i := range masks {
+		block := (*[Block]byte)(p[i*Block:])
+		low := archsimd.LoadUint8x32Slice(block[:32]).Or(forced).Equal(wanted).ToBits()
+		high := archsimd.LoadUint8x32Slice(block[32:]).Or(forced).Equal(wanted).ToBits()
+		masks[i] = uint64(low) | uint64(high)<<32
+	}
+	archsimd.ClearAVXUpperBits()
+}

@@ -1,0 +1,9 @@
+//go:build !goexperiment.simd || !amd64 || go1.27
+
+package bytescan
+
+func passToPair(_ []byte, at int, _, _ byte) int { return at }
+
+func passToQuote(_ []byte, at int) int { return at }
+
+func markBlocks(masks []uint64, p []byte, c, ignored byte) { markByWords(masks, p, c, ignored) }
