@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -9,33 +10,35 @@ import (
 	"time"
 )
 
-const (
-	lingerTimeout = 2 * time.Second
-	// corkedWriteSize is the size of fasthttp's write buffer.
-	corkedWriteSize = 4 << 10
-)
+const lingerTimeout = 2 * time.Second
 
 // listener hands out callerConns.
-type listener struct{ net.Listener }
+type listener struct {
+	net.Listener
+	// tls is nil for plain HTTP.
+	tls *tls.Config
+}
 
 func (l listener) Accept() (net.Conn, error) {
 	accepted, err := l.Listener.Accept()
 	if err != nil {
 		return nil, err
 	}
-	return &callerConn{Conn: accepted}, nil
+	conn := &callerConn{socket: socket{Conn: accepted}}
+	if conn.Conn = &conn.socket; l.tls != nil {
+		conn.Conn = tls.Server(&conn.socket, l.tls)
+	}
+	return conn, nil
 }
 
 // callerConn is a caller's connection.
 type callerConn struct {
 	net.Conn
+	socket socket
 	// early holds a byte of the next request, if watch read one.
 	early []byte
 	// stillSending is true if the caller may be in the middle of a request that we will not read.
 	stillSending atomic.Bool
-	// While corked, small writes wait in unsent, and go out with the next other one.
-	corked bool
-	unsent []byte
 }
 
 func (c *callerConn) Read(p []byte) (int, error) {
@@ -49,18 +52,11 @@ func (c *callerConn) Read(p []byte) (int, error) {
 
 // Write bounds how slowly a caller may read, and not how long a reply may last.
 func (c *callerConn) Write(p []byte) (int, error) {
-	if c.corked && len(p) <= corkedWriteSize {
-		c.unsent = append(c.unsent, p...)
-		return len(p), nil
-	}
 	written := 0
-	for written < len(p) || len(c.unsent) > 0 {
+	for written < len(p) {
 		step := p[written:min(written+writeStep, len(p))]
 		err := c.SetWriteDeadline(time.Now().Add(writeTimeout))
-		if err == nil && len(c.unsent) > 0 {
-			_, err = (&net.Buffers{c.unsent, step}).WriteTo(c.Conn)
-			c.unsent = c.unsent[:0]
-		} else if err == nil {
+		if err == nil {
 			_, err = c.Conn.Write(step)
 		}
 		if err != nil {
@@ -74,11 +70,18 @@ func (c *callerConn) Write(p []byte) (int, error) {
 // Close lets a caller who is still sending read our answer first: closing on unread data resets
 // the connection, and the answer with it.
 func (c *callerConn) Close() error {
-	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok && c.stillSending.Swap(false) && half.CloseWrite() == nil {
+	if c.stillSending.Swap(false) && closeWrite(c.Conn) == nil {
 		_ = c.SetReadDeadline(time.Now().Add(lingerTimeout))
 		_, _ = io.Copy(io.Discard, c.Conn)
 	}
 	return c.Conn.Close()
+}
+
+func closeWrite(conn net.Conn) error {
+	if half, ok := conn.(interface{ CloseWrite() error }); ok {
+		return half.CloseWrite()
+	}
+	return errors.ErrUnsupported
 }
 
 // watch calls gone if the caller disconnects before stop is called. Nothing else may read meanwhile.

@@ -1,10 +1,18 @@
 package wire
 
 import (
+	"bytes"
+	"errors"
 	"io"
 	"sync"
 
 	"github.com/chokepoint-operator/chokepoint/internal/buffer"
+)
+
+const (
+	// directSize is the size from which a write costs less than a copy.
+	directSize  = 32 << 10
+	rewriteStep = 16 << 10
 )
 
 // Rewriter turns the server's bytes into the caller's. Its methods append to out what may be sent.
@@ -30,6 +38,8 @@ type Relay struct {
 	// out is nil while nothing waits to be sent, so that a silent stream holds no buffer.
 	out *buffer.Buffer
 	to  io.Writer
+	// A long reply's first piece waits here for to: the part that needs no change, and the rest.
+	unchanged, unread []byte
 }
 
 // Start takes over the response, which has the given media type. A short reply is sent whole; a
@@ -38,9 +48,8 @@ type Relay struct {
 func (r *Relay) Start(x *Exchange, from *Response, mediaType string, rewriter Rewriter) error {
 	r.exchange, r.from, r.rewriter, r.events, r.out = x, from, rewriter, mediaType == EventStream, buffer.Get()
 	status := from.Status()
-	from.gathers = !r.events
-	for !r.mustFlush() {
-		piece, readErr := from.Next()
+	for !r.mustFlush() && r.unchanged == nil {
+		piece, readErr := from.next(r.gathering())
 		if done, err := r.rewrite(piece, readErr); done || err != nil {
 			if err == nil {
 				x.setHead(status, mediaType)
@@ -51,7 +60,7 @@ func (r *Relay) Start(x *Exchange, from *Response, mediaType string, rewriter Re
 		}
 	}
 	x.setHead(status, mediaType)
-	x.HTTP.Response.ImmediateHeaderFlush = len(r.out.B) == 0
+	x.HTTP.Response.ImmediateHeaderFlush = len(r.out.B)+len(r.unchanged) == 0
 	x.HTTP.Response.SetBodyStream((*relayBody)(r), chunked)
 	return nil
 }
@@ -59,37 +68,75 @@ func (r *Relay) Start(x *Exchange, from *Response, mediaType string, rewriter Re
 // mustFlush holds an event back only while more has already arrived.
 func (r *Relay) mustFlush() bool { return len(r.out.B) >= gatherSize || r.events && r.from.Waiting() }
 
+// gathering says which reads may wait for more, so that a long reply takes few writes. Nobody can
+// use a part of a message, but an event must not wait behind the next.
+func (r *Relay) gathering() func(read []byte) bool {
+	switch {
+	case !r.events:
+		return always
+	case r.out == nil || len(r.out.B) == 0:
+		return withinLongLine
+	default:
+		return never
+	}
+}
+
+func always([]byte) bool { return true }
+func never([]byte) bool  { return false }
+
+// withinLongLine leaves out short reads, so that a stream that falls silent seldom holds a buffer.
+func withinLongLine(read []byte) bool {
+	return len(read) >= 1<<10 && bytes.IndexByte(read, '\n') < 0 && bytes.IndexByte(read, '\r') < 0
+}
+
 func (r *Relay) rewrite(piece []byte, readErr error) (done bool, err error) {
 	done = readErr == io.EOF //nolint:errorlint // Next returns it bare.
 	if readErr != nil && !done {
 		return false, readErr
 	}
-	// A full piece that needs no change goes out with no copy.
-	skimmed := r.rewriter.Skim(piece)
-	if r.to == nil || len(r.out.B) > 0 || skimmed < gatherSize {
-		r.out.B = append(r.out.B, piece[:skimmed]...)
-	} else if r.write(piece[:skimmed]) != nil {
-		return false, ErrCallerGone
+	// Rewriting goes in steps, since what follows one may again pass as it is.
+	for more := true; more && err == nil; more = len(piece) > 0 {
+		skimmed := r.rewriter.Skim(piece)
+		if r.to == nil && !done && skimmed >= directSize {
+			r.unchanged, r.unread = piece[:skimmed], piece[skimmed:]
+			return false, nil
+		}
+		if r.pass(piece[:skimmed]) != nil {
+			return false, ErrCallerGone
+		}
+		end := min(skimmed+rewriteStep, len(piece))
+		r.out.B, err = r.rewriter.Rewrite(r.out.B, piece[skimmed:end])
+		piece = piece[end:]
 	}
-	if r.out.B, err = r.rewriter.Rewrite(r.out.B, piece[skimmed:]); done && err == nil {
+	if done && err == nil {
 		r.out.B, err = r.rewriter.Finish(r.out.B)
 	}
 	return done, err
 }
 
-// write sends a chunk. fasthttp would spend three system calls on a large one and its framing.
-func (r *Relay) write(chunk []byte) error {
-	conn := r.exchange.conn
-	conn.corked = len(chunk) >= gatherSize
-	_, err := r.to.Write(chunk)
-	if conn.corked = false; err == nil && r.events {
-		_, err = conn.Write(nil) // An event cannot wait for the end of its framing.
+// pass adds bytes that need no change. Many go out at once, with no copy.
+func (r *Relay) pass(unchanged []byte) error {
+	if r.to == nil || len(unchanged) < directSize {
+		r.out.B = append(r.out.B, unchanged...)
+		return nil
 	}
+	err := r.write(false, r.out.B, unchanged)
+	r.out.B = r.out.B[:0]
 	return err
 }
 
-func (r *Relay) flush() error {
-	err := r.write(r.out.B)
+// write sends chunks. The last of a reply wait for its closing mark, which fasthttp sends next.
+func (r *Relay) write(last bool, chunks ...[]byte) (err error) {
+	socket := &r.exchange.conn.socket
+	socket.cork()
+	for i := 0; i < len(chunks) && err == nil; i++ {
+		_, err = r.to.Write(chunks[i])
+	}
+	return errors.Join(err, socket.uncork(last))
+}
+
+func (r *Relay) flush(last bool) error {
+	err := r.write(last, r.out.B)
 	r.out.Release()
 	r.out = nil
 	return err
@@ -106,7 +153,7 @@ func (r *Relay) Nudge() {
 	if r.out == nil {
 		r.out = buffer.Get()
 	}
-	if _, err := r.rewrite(nil, nil); err != nil || r.flush() != nil {
+	if _, err := r.rewrite(nil, nil); err != nil || r.flush(false) != nil {
 		r.exchange.Abort(ErrCallerGone)
 	}
 }
@@ -130,13 +177,18 @@ func (b *relayBody) WriteTo(to io.Writer) (int64, error) {
 	r.to = to
 	defer func() { r.to = nil }()
 
-	done, err := r.rewrite(nil, nil) // What a Nudge before now would have added.
+	if r.pass(r.unchanged) != nil {
+		return 0, ErrCallerGone
+	}
+	done, err := r.rewrite(r.unread, nil) // Even with no input: that adds what a Nudge before now would have.
+	r.unchanged, r.unread = nil, nil
 	for !done && err == nil {
-		if r.mustFlush() && r.flush() != nil {
+		if r.mustFlush() && r.flush(false) != nil {
 			return 0, ErrCallerGone
 		}
+		gathering := r.gathering()
 		r.mu.Unlock()
-		piece, readErr := r.from.Next()
+		piece, readErr := r.from.next(gathering)
 		r.mu.Lock()
 		if r.out == nil {
 			r.out = buffer.Get()
@@ -148,7 +200,7 @@ func (b *relayBody) WriteTo(to io.Writer) (int64, error) {
 			err = nil
 		}
 	}
-	if r.flush() != nil {
+	if r.flush(err == nil) != nil {
 		return 0, ErrCallerGone
 	}
 	return 0, err

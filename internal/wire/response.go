@@ -36,8 +36,6 @@ type Response struct {
 	piece   *[gatherSize]byte
 
 	complete, reusable bool
-	// gathers makes Next wait for a full piece.
-	gathers bool
 }
 
 func (r *Response) readHead() error {
@@ -88,7 +86,10 @@ func (r *Response) Waiting() bool { return !r.complete && r.reader.Buffered() ==
 
 // Next returns what has arrived of the body, which is valid until the next call. With the last
 // piece, which may be empty, it returns io.EOF.
-func (r *Response) Next() ([]byte, error) {
+func (r *Response) Next() ([]byte, error) { return r.next(never) }
+
+// next goes on to fill the piece, for as long as gathers accepts what each read brings.
+func (r *Response) next(gathers func(read []byte) bool) ([]byte, error) {
 	if r.complete {
 		return nil, io.EOF
 	}
@@ -101,7 +102,7 @@ func (r *Response) Next() ([]byte, error) {
 		r.piece = pieces.Get().(*[gatherSize]byte)
 	}
 	n, err := r.http.BodyStream().Read(r.piece[:])
-	for more := 0; r.gathers && n < gatherSize && err == nil; n += more {
+	for more := n; err == nil && n < gatherSize && gathers(r.piece[n-more:n]); n += more {
 		more, err = r.http.BodyStream().Read(r.piece[n:])
 	}
 	if r.complete = err == io.EOF; err != nil && !r.complete { //nolint:errorlint // Read returns it bare.

@@ -68,12 +68,8 @@ func (s *Server) Serve(ctx context.Context) error {
 		NoDefaultContentType:         true,
 		CloseOnShutdown:              true,
 	}
-	accepting := s.Listener
-	if s.TLS != nil {
-		accepting = tls.NewListener(accepting, s.TLS)
-	}
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener{accepting}) }()
+	go func() { failed <- server.Serve(listener{s.Listener, s.TLS}) }()
 	select {
 	case err := <-failed:
 		return fmt.Errorf("serving on %s: %w", s.Listener.Addr(), err)

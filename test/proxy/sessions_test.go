@@ -227,7 +227,7 @@ func copyPolicy(f *fixture, original *corev1.Secret, server string) *corev1.Secr
 	compiled.Server.Name = server
 	copied := &corev1.Secret{Data: maps.Clone(original.Data)}
 	copied.Namespace, copied.Name = f.Namespace, names.PolicySecret(server)
-	copied.Data[proxyconfig.PolicyKey] = new(policy.Encoder).Encode(compiled, proxyconfig.MaxSecretBytes).Data
+	copied.Data[proxyconfig.PolicyKey] = policy.Encode(compiled, proxyconfig.MaxSecretBytes).Data
 	require.NoError(f.t, f.Client.Create(f.t.Context(), copied))
 	return copied
 }

@@ -1,0 +1,76 @@
+package wire
+
+import (
+	"net"
+	"sync"
+
+	"github.com/chokepoint-operator/chokepoint/internal/buffer"
+)
+
+const (
+	// copiedSize is the largest write that a corked socket copies. It covers the buffers that TLS and
+	// fasthttp write from and then reuse. A larger write is a part of the chunk itself.
+	copiedSize = 17 << 10
+	// heldSize is about the most that it holds in copies.
+	heldSize = 2 * gatherSize
+)
+
+// socket lies under a caller's connection and its TLS. It joins the writes of a chunk, which would
+// otherwise be a system call for each part of its framing, and for each TLS record.
+type socket struct {
+	net.Conn
+	// TLS also writes from Read and from Close, which other goroutines call.
+	mu     sync.Mutex
+	corked bool
+	// What is held back is copies, or else nil, with large in its place at largeAt.
+	copies  *buffer.Buffer
+	large   []byte
+	largeAt int
+}
+
+// cork holds writes back. A large one must stay unchanged until uncork.
+func (s *socket) cork() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.corked = true
+}
+
+// uncork sends what was held back. If another write follows at once, copies wait for that.
+func (s *socket) uncork(followed bool) (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.corked = false; s.copies != nil && (!followed || s.large != nil) {
+		_, err = s.send(nil)
+	}
+	return err
+}
+
+func (s *socket) Write(p []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.corked && s.copies == nil {
+		s.copies = buffer.Get()
+	}
+	switch {
+	case s.corked && len(p) <= copiedSize && len(s.copies.B) < heldSize:
+		s.copies.B = append(s.copies.B, p...)
+	case s.corked && len(p) > copiedSize && s.large == nil:
+		s.large, s.largeAt = p, len(s.copies.B)
+	default:
+		return s.send(p)
+	}
+	return len(p), nil
+}
+
+func (s *socket) send(p []byte) (int, error) {
+	if s.copies == nil {
+		return s.Conn.Write(p)
+	}
+	held := len(s.copies.B) + len(s.large)
+	n, err := (&net.Buffers{s.copies.B[:s.largeAt], s.large, s.copies.B[s.largeAt:], p}).WriteTo(s.Conn)
+	s.copies.Release()
+	s.copies, s.large, s.largeAt = nil, nil, 0
+	return max(0, int(n)-held), err
+}
+
+func (s *socket) CloseWrite() error { return closeWrite(s.Conn) }
