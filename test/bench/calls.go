@@ -21,9 +21,10 @@ type callSuite struct {
 	rows          []row
 	rig           *rig.Rig
 	plain, secure *rig.Network
-	nginx         *process.Process
-	nginxURL      string
-	trials        map[string]map[path]*trial
+	// The outer nginx relays to the other.
+	nginx, outerNginx       *process.Process
+	nginxURL, outerNginxURL string
+	trials                  map[string]map[path]*trial
 	// idle is resident MiB before any load, and used is that after all of it.
 	idle, used map[path]float64
 }
@@ -56,7 +57,7 @@ func (b *bench) calls(ctx context.Context) (err error) {
 	var trials []*trial
 	for _, r := range s.rows {
 		s.trials[r.name] = map[path]*trial{}
-		for _, via := range s.paths(r.compared) {
+		for _, via := range s.paths(r) {
 			s.trials[r.name][via] = s.newTrial(r, via)
 			trials = append(trials, s.trials[r.name][via])
 		}
@@ -82,19 +83,24 @@ func (s *callSuite) startOthers(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	s.nginx, s.nginxURL, err = s.rig.StartNginx(ctx)
+	if s.nginx, s.nginxURL, err = s.rig.StartNginx(ctx, s.rig.Upstream); err != nil {
+		return err
+	}
+	s.outerNginx, s.outerNginxURL, err = s.rig.StartNginx(ctx, s.nginxURL)
 	return err
 }
 
-func (s *callSuite) paths(compared bool) []path {
-	switch {
-	case !compared:
-		return []path{viaProxy, viaBoth}
-	case s.peer.url == "":
-		return []path{viaNginx, viaProxy, viaBoth}
-	default:
-		return []path{viaNginx, viaPeer, viaProxy, viaBoth}
+func (s *callSuite) paths(r row) (paths []path) {
+	if r.compared {
+		paths = append(paths, viaNginx)
 	}
+	if r.chained {
+		paths = append(paths, viaTwoNginx)
+	}
+	if r.compared && s.peer.url != "" {
+		paths = append(paths, viaPeer)
+	}
+	return append(paths, viaProxy, viaBoth)
 }
 
 // locate gives a path's address and its processes, in the order that a call meets them.
@@ -107,6 +113,8 @@ func (s *callSuite) locate(r row, via path) (load.Endpoint, []process.PID) {
 	switch via {
 	case viaNginx:
 		return load.Endpoint{URL: s.nginxURL + upstream.Path}, []process.PID{s.nginx.PID}
+	case viaTwoNginx:
+		return load.Endpoint{URL: s.outerNginxURL + upstream.Path}, []process.PID{s.outerNginx.PID, s.nginx.PID}
 	case viaPeer:
 		return load.Endpoint{URL: s.peer.url}, []process.PID{process.PID(s.peer.pid)}
 	case viaProxy:
@@ -133,10 +141,14 @@ func (s *callSuite) newTrial(r row, via path) *trial {
 			if r.refused {
 				request.ErrorCode = accessDenied
 			}
-			if r.server == sessionServer {
-				if request.Session, err = openSession(ctx, to, tokens[0]); err != nil {
-					return nil, err
-				}
+			switch r.server {
+			case sessionServer:
+				request.Session, err = openSession(ctx, to, tokens[0])
+			case consentServer:
+				err = connectAccount(ctx, request, to)
+			}
+			if err != nil {
+				return nil, err
 			}
 			return awaitAnswer(ctx, request, to)
 		},
@@ -161,7 +173,7 @@ func (s *callSuite) tokens(ctx context.Context, r row, via path) (_ []string, er
 
 // idleMemory measures each path two seconds after its first call.
 func (s *callSuite) idleMemory(ctx context.Context) (map[path]float64, error) {
-	for _, via := range s.paths(true) {
+	for _, via := range s.paths(rows[0]) {
 		if _, err := s.newTrial(rows[0], via).newJob(ctx); err != nil {
 			return nil, err
 		}
@@ -173,7 +185,7 @@ func (s *callSuite) idleMemory(ctx context.Context) (map[path]float64, error) {
 // memory measures the first process of each path.
 func (s *callSuite) memory() (resident map[path]float64, err error) {
 	resident = map[path]float64{}
-	for _, via := range s.paths(true) {
+	for _, via := range s.paths(rows[0]) {
 		_, processes := s.locate(rows[0], via)
 		if resident[via], err = processes[0].ResidentMiB(); err != nil {
 			return nil, err

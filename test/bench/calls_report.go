@@ -8,12 +8,12 @@ import (
 )
 
 func (s *callSuite) print() {
-	costs := report.NewTable("Calls", "Row", "Work", "Through", "CPU µs", "Of that, router", "Calls a second", "Core busy", "p50", "p99")
+	costs := report.NewTable("Calls", "Row", "Work", "Through", "CPU µs", "Of that, first hop", "Calls a second", "Core busy", "p50", "p99")
 	for _, r := range s.rows {
-		for _, via := range s.paths(r.compared) {
+		for _, via := range s.paths(r) {
 			t := s.trials[r.name][via]
 			var router any = ""
-			if via == viaBoth {
+			if len(t.processes) > 1 {
 				router = t.cpuOf(0)
 			}
 			p50, p99 := t.latency()
@@ -24,7 +24,7 @@ func (s *callSuite) print() {
 	costs.Print(os.Stdout)
 
 	memory := report.NewTable("Resident memory, MiB", "Process", "Idle", "After the calls")
-	for _, via := range s.paths(true) {
+	for _, via := range s.paths(rows[0]) {
 		name := s.label(via)
 		if via == viaBoth {
 			name = "token service"

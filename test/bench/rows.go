@@ -8,10 +8,11 @@ import (
 type path string
 
 const (
-	viaNginx path = "nginx"
-	viaPeer  path = "peer"
-	viaProxy path = "proxy"
-	viaBoth  path = "router and proxy"
+	viaNginx    path = "nginx"
+	viaTwoNginx path = "nginx twice"
+	viaPeer     path = "peer"
+	viaProxy    path = "proxy"
+	viaBoth     path = "router and proxy"
 )
 
 // row is one kind of work.
@@ -22,7 +23,9 @@ type row struct {
 	// server is the McpServer's name, if not defaultServer.
 	server string
 	// compared rows also go through nginx and the peer.
-	compared     bool
+	compared bool
+	// chained rows also go through two of nginx, which share a core as the router and the proxy do.
+	chained      bool
 	rate, people int
 	tls, refused bool
 	targets      []target
@@ -52,10 +55,14 @@ var rows = []row{
 	{name: "arguments", work: "64 KiB of arguments", call: &upstream.LargeArguments, compared: true, targets: []target{
 		{of: viaBoth, against: viaPeer, limit: 1. / 8},
 	}},
-	{name: "result", work: "1 MiB result", call: &upstream.LargeResult, compared: true, targets: []target{
+	{name: "result", work: "1 MiB result", call: &upstream.LargeResult, compared: true, chained: true, targets: []target{
 		{of: viaBoth, router: true, against: viaNginx, limit: 1.2},
 		{of: viaProxy, against: viaNginx, limit: 1.2},
 	}},
+	{name: "result-image", work: "1 MiB image", call: &upstream.LargeImage, compared: true},
+	{name: "result-records", work: "1 MiB of small records", call: &upstream.LargeStructured, compared: true},
+	{name: "result-event", work: "1 MiB result in an event stream", call: &upstream.LargeEvent, compared: true},
+	{name: "result-tls", work: "1 MiB result over TLS", call: &upstream.LargeResult, tls: true},
 	{name: "tls", work: "Small call over TLS", call: &upstream.Small, tls: true},
 	{name: "events", work: "Event-stream reply", call: &upstream.Streamed},
 	{name: "session", work: "Small call in a session", call: &upstream.Small, server: sessionServer},
@@ -66,4 +73,5 @@ var rows = []row{
 	{name: "shared", work: "Credential `SharedSecret`", call: &upstream.Small, server: "shared"},
 	{name: "impersonation", work: "Credential `Impersonation`", call: &upstream.Small, server: "impersonation"},
 	{name: "brokered", work: "Credential `TokenExchange`", call: &upstream.Small, server: "brokered"},
+	{name: "consent", work: "Credential `Consent`", call: &upstream.Small, server: consentServer},
 }

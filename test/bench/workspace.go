@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io"
 	"net/http"
 	"strings"
 
@@ -19,7 +21,8 @@ const (
 	// defaultServer has the default credential, SignedToken.
 	defaultServer = "forge"
 	sessionServer = "session"
-	person        = "alice"
+	consentServer = "consent"
+	person        = rig.Person
 )
 
 func inWorkspace(name string) rig.Key { return rig.Key{Namespace: rig.Workspace, Name: name} }
@@ -39,7 +42,8 @@ func (b *bench) startWorkspace(ctx context.Context, name string, servers ...rig.
 			Type: v1alpha1.CredentialImpersonation, SecretKeyRef: reference, Groups: []string{rig.Group},
 			Impersonation: &v1alpha1.Impersonation{Preset: v1alpha1.ImpersonateKubernetes},
 		},
-		"brokered": {Type: v1alpha1.CredentialTokenExchange, TokenExchange: &v1alpha1.TokenExchange{Audience: rig.UpstreamAudience}},
+		"brokered":    {Type: v1alpha1.CredentialTokenExchange, TokenExchange: &v1alpha1.TokenExchange{Audience: rig.UpstreamAudience}},
+		consentServer: {Type: v1alpha1.CredentialConsent, Consent: r.Consent()},
 	}
 	objects := []client.Object{secret}
 	for _, key := range servers {
@@ -70,24 +74,39 @@ func awaitAnswer(ctx context.Context, request load.RPC, to load.Endpoint) (*load
 	return job, process.Await(ctx, to.URL, func() error { return job.Once(ctx) })
 }
 
+// post sends one message, outside of any measurement.
+func post(ctx context.Context, to load.Endpoint, token, method, params string) (http.Header, []byte, error) {
+	message := fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":%q,"params":%s}`, method, params)
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, to.URL, strings.NewReader(message))
+	if err != nil {
+		return nil, nil, err
+	}
+	request.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	return response.Header, body, err
+}
+
 func openSession(ctx context.Context, to load.Endpoint, token string) (id string, err error) {
-	const initialize = `{"jsonrpc":"2.0","id":1,"method":"initialize",
-		"params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}}`
+	const greeting = `{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}`
 	err = process.Await(ctx, "a session", func() error {
-		request, err := http.NewRequestWithContext(ctx, http.MethodPost, to.URL, strings.NewReader(initialize))
-		if err != nil {
-			return err
-		}
-		request.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
-		response, err := http.DefaultClient.Do(request)
-		if err != nil {
-			return err
-		}
-		defer response.Body.Close()
-		if id = response.Header.Get("Mcp-Session-Id"); id == "" {
-			return errors.New("initialize gave no session id")
+		header, _, err := post(ctx, to, token, "initialize", greeting)
+		if id = header.Get("Mcp-Session-Id"); id == "" {
+			return errors.Join(errors.New("initialize gave no session id"), err)
 		}
 		return nil
 	})
 	return id, err
+}
+
+// connectAccount follows the link that a Consent server's call is answered with, until one succeeds.
+func connectAccount(ctx context.Context, request load.RPC, to load.Endpoint) error {
+	return process.Await(ctx, "a connected account", func() error {
+		_, answer, err := post(ctx, to, request.Tokens[0], request.Method, request.Params)
+		return errors.Join(err, rig.Connect(answer), request.Job(to).Once(ctx))
+	})
 }

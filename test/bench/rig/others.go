@@ -31,17 +31,19 @@ http {
 }
 `
 
-// StartNginx puts nginx before the upstream, on the measured core, and returns its URL with no path.
-func (r *Rig) StartNginx(ctx context.Context) (*process.Process, string, error) {
-	address, dir := r.address(0, 2, 8080), filepath.Join(r.Dir, "nginx")
+// StartNginx puts nginx before a URL with no path, on the measured core, and returns its own.
+func (r *Rig) StartNginx(ctx context.Context, before string) (*process.Process, string, error) {
+	r.relays++
+	name := fmt.Sprint("nginx-", r.relays)
+	address, dir := r.address(0, 2, 8080+r.relays), filepath.Join(r.Dir, name+".d")
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return nil, "", err
 	}
 	config := filepath.Join(dir, "nginx.conf")
-	if err := os.WriteFile(config, fmt.Appendf(nil, nginxConfig, strings.TrimPrefix(r.Upstream, "http://"), address), 0o600); err != nil {
+	if err := os.WriteFile(config, fmt.Appendf(nil, nginxConfig, strings.TrimPrefix(before, "http://"), address), 0o600); err != nil {
 		return nil, "", err
 	}
-	p, err := r.Run(ctx, "nginx", accepts(address), process.Spec{
+	p, err := r.Run(ctx, name, accepts(address), process.Spec{
 		Command: []string{"nginx", "-p", dir, "-c", config, "-e", "stderr"}, CPUs: r.Cores.Measured,
 		Env: []string{"MALLOC_TRIM_THRESHOLD_=268435456", "MALLOC_MMAP_THRESHOLD_=1048576"}, // Or it pays page faults for each large body.
 	})

@@ -52,8 +52,8 @@ type Rig struct {
 	plane  *controlplane.Plane
 	issuer *issuer.Issuer
 	// block is the second byte of this installation's loopback addresses.
-	block, networks int
-	closers         []func()
+	block, networks, relays int
+	closers                 []func()
 }
 
 // lastBlock starts at random, so that two runs on one machine keep apart.

@@ -11,52 +11,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
-	"github.com/chokepoint-operator/chokepoint/internal/dev/issuer"
 	"github.com/chokepoint-operator/chokepoint/internal/names"
 	"github.com/chokepoint-operator/chokepoint/internal/token"
 	"github.com/chokepoint-operator/chokepoint/test/bench/process"
 )
-
-const (
-	// Workspace may ask the identity provider for tokens with UpstreamAudience.
-	Workspace        = "payments"
-	UpstreamAudience = "forge"
-	// Group is one that every person is in.
-	Group = "oncall"
-
-	accessTokenType = "urn:ietf:params:oauth:token-type:access_token"
-)
-
-func (r *Rig) startIssuer(ctx context.Context) error {
-	listener, address, err := listen(r.IssuerPort)
-	if err != nil {
-		return err
-	}
-	if r.issuer, err = issuer.New(address, token.NewKey().Key); err != nil {
-		return err
-	}
-	r.issuer.Mux.HandleFunc("POST /token", func(w http.ResponseWriter, _ *http.Request) {
-		issued, _ := r.issuer.Sign(map[string]any{"sub": "alice", "aud": UpstreamAudience}) // An empty token fails the call.
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(map[string]any{"access_token": issued, "issued_token_type": accessTokenType, "token_type": "Bearer", "expires_in": 300})
-	})
-	server := &http.Server{Handler: r.issuer.Mux}
-	go server.Serve(listener) //nolint:errcheck // Exchanges fail.
-	r.closers = append(r.closers, func() { _ = server.Close() })
-
-	secret, reference := Credential(Key{Namespace: names.DefaultSystemNamespace, Name: "provider"})
-	return r.Create(ctx, secret, &v1alpha1.IdentityProvider{ObjectMeta: meta(Key{Name: "corp"}), Spec: v1alpha1.IdentityProviderSpec{
-		Issuer: address, Audiences: []string{issuer.Audience},
-		Client: &v1alpha1.ProviderClient{ID: "chokepoint", SecretKeyRef: reference},
-		Allow:  []v1alpha1.UpstreamAllowance{{Namespaces: []string{Workspace}, Audiences: []string{UpstreamAudience}}},
-	}})
-}
-
-// PersonToken is what the identity provider gives a person.
-func (r *Rig) PersonToken(name string) (string, error) {
-	return r.issuer.Sign(issuer.Person(name, "staff", "engineering", Group))
-}
 
 // KeyFile waits for an Agent's key file.
 func (r *Rig) KeyFile(ctx context.Context, agent Key) (file *token.KeyFile, err error) {

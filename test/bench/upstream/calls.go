@@ -1,7 +1,9 @@
 package upstream
 
 import (
+	"encoding/base64"
 	"fmt"
+	"math/rand/v2"
 	"strings"
 )
 
@@ -28,16 +30,40 @@ var (
 	Ungranted   = Call{Tool: "delete_release", Arguments: smallArguments, Result: Small.Result}
 	LargeResult = Call{Tool: "get_file", Arguments: smallArguments, Result: textResult(sourceText(1 << 20))}
 
+	LargeEvent      = Call{Tool: "get_commit", Arguments: smallArguments, Result: LargeResult.Result, streamed: true}
+	LargeImage      = Call{Tool: "get_label", Arguments: smallArguments, Result: imageResult(1 << 20)}
+	LargeStructured = Call{Tool: "list_issue", Arguments: smallArguments, Result: structuredResult(1 << 20)}
+
 	LargeArguments = Call{
 		Tool: "update_file", Result: Small.Result,
 		Arguments: string(encode(object{"owner": "acme", "repo": "payments", "number": 12, "body": sourceText(64 << 10)})),
 	}
 
-	calls = []Call{Small, Streamed, Conditional, Ungranted, LargeResult, LargeArguments}
+	calls = []Call{Small, Streamed, Conditional, Ungranted, LargeResult, LargeEvent, LargeImage, LargeStructured, LargeArguments}
 )
 
 func textResult(text string) string {
 	return string(encode(object{"content": []object{{"type": "text", "text": text}}, "isError": false}))
+}
+
+func imageResult(size int) string {
+	picture := make([]byte, base64.StdEncoding.DecodedLen(size))
+	_, _ = rand.NewChaCha8([32]byte{}).Read(picture) // It cannot fail.
+	return string(encode(object{"content": []object{{"type": "image", "mimeType": "image/png", "data": picture}}, "isError": false}))
+}
+
+// structuredResult holds many small records twice, as JSON and as its text, which is what the SDKs send.
+func structuredResult(size int) string {
+	random, words := rand.New(rand.NewPCG(1, 1)), strings.Fields(sourceText(1))
+	some := func(most int) []string { return words[random.IntN(len(words)-most):][:1+random.IntN(most)] }
+	var issues []object
+	for size > 0 {
+		issue := object{"number": random.IntN(100_000), "title": strings.Join(some(9), " "), "labels": some(3), "user": object{"login": some(1)[0], "admin": false}}
+		record := encode(issue)
+		issues, size = append(issues, issue), size-len(record)-len(encode(string(record)))
+	}
+	structured := object{"issues": issues}
+	return string(encode(object{"content": []object{{"type": "text", "text": string(encode(structured))}}, "structuredContent": structured, "isError": false}))
 }
 
 // sourceText is source code that takes about size bytes as a JSON string. Like most files that

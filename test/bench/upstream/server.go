@@ -7,9 +7,9 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"fmt"
 	"net"
 	"net/http"
-	"strings"
 
 	"github.com/valyala/fasthttp"
 )
@@ -102,7 +102,8 @@ func (s *server) handleOther(x *fasthttp.RequestCtx) {
 func answer(x *fasthttp.RequestCtx, id []byte, call *Call) {
 	if call.streamed {
 		x.SetContentType("text/event-stream")
-		x.SetBodyStream(strings.NewReader(progress+messageStart+string(id)+`,"result":`+call.Result+"}\n\n"), -1)
+		// A bytes.Reader goes out as one chunk, which is how the SDKs send an event.
+		x.SetBodyStream(bytes.NewReader(fmt.Appendf(nil, progress+messageStart+`%s,"result":%s}`+"\n\n", id, call.Result)), -1)
 		return
 	}
 	x.SetContentType("application/json")
