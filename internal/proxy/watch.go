@@ -4,12 +4,13 @@ import (
 	"context"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 
 	"github.com/chokepoint-operator/chokepoint/internal/kube"
-
 	"github.com/chokepoint-operator/chokepoint/internal/names"
 )
 
@@ -55,21 +56,33 @@ func (p *Proxy) listAndWatch(ctx context.Context, listed func()) error {
 
 	watchCtx, cancel := context.WithTimeout(ctx, watchLifetime)
 	defer cancel()
-	watcher, err := policySecret().Param("watch", "true").Param("resourceVersion", list.ResourceVersion).Watch(watchCtx)
+	stream, err := policySecret().Param("watch", "true").Param("resourceVersion", list.ResourceVersion).Stream(watchCtx)
 	if err != nil {
 		return err
 	}
-	defer watcher.Stop()
-	for event := range watcher.ResultChan() {
-		secret, isSecret := event.Object.(*kube.Secret)
-		switch {
-		case !isSecret:
-			return nil // The next list starts afresh.
-		case event.Type == watch.Deleted:
+	defer stream.Close()
+	p.follow(ctx, jsontext.NewDecoder(stream))
+	return nil
+}
+
+// follow loads each version until the watch ends; the next list then starts afresh. client-go's
+// watcher would parse each version five times, while a revocation waits.
+func (p *Proxy) follow(ctx context.Context, events *jsontext.Decoder) {
+	for {
+		var event struct {
+			Type   watch.EventType `json:"type"`
+			Object kube.Secret     `json:"object"`
+		}
+		if json.UnmarshalDecode(events, &event) != nil {
+			return
+		}
+		switch event.Type {
+		case watch.Added, watch.Modified:
+			p.load(ctx, event.Object.Data)
+		case watch.Deleted:
 			p.load(ctx, nil)
 		default:
-			p.load(ctx, secret.Data)
+			return
 		}
 	}
-	return nil
 }
