@@ -16,7 +16,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
-	"github.com/chokepoint-operator/chokepoint/internal/names"
 	"github.com/chokepoint-operator/chokepoint/internal/policy"
 )
 
@@ -28,6 +27,8 @@ const revisionLag = 250 * time.Millisecond
 type ledger struct {
 	mutex    sync.RWMutex
 	policies map[types.NamespacedName]*writtenPolicy
+	// held has the version of an object that each of the policies holds.
+	held map[types.UID][]holding
 
 	waitersMutex sync.Mutex
 	waiters      map[types.NamespacedName]sets.Set[kindAndName]
@@ -38,11 +39,15 @@ type ledger struct {
 	complete atomic.Bool
 }
 
+type holding struct {
+	server types.NamespacedName
+	object client.Object
+}
+
 // writtenPolicy describes a server's policy Secret. It does not change once it is in the ledger.
 type writtenPolicy struct {
 	revision string
-	// inputs are the McpServer, Agents, Delegations and ToolReviews that it was made from.
-	inputs map[types.UID]client.Object
+	inputs   policy.Inputs
 	// at is when it was made, and took how long that took.
 	at   time.Time
 	took time.Duration
@@ -62,29 +67,25 @@ type policyFacts struct {
 	failure *problem
 }
 
-func (p *writtenPolicy) holds(object client.Object) bool {
-	held, found := p.inputs[object.GetUID()]
-	return found && sameInput(held, object)
-}
-
 // drops reports whether an Agent, or the Agent of a Delegation, was left out.
 func (p *writtenPolicy) drops(object client.Object) bool {
 	if len(p.dropped) == 0 {
 		return false
 	}
-	var agent string
-	switch object := object.(type) {
-	case *v1alpha1.Agent:
-		agent = object.Name
-	case *v1alpha1.Delegation:
-		agent = object.Spec.Agent
+	switch object.(type) {
+	case *v1alpha1.Agent, *v1alpha1.Delegation:
+		_, found := slices.BinarySearch(p.dropped, agentOf(object).String())
+		return found
 	}
-	_, found := slices.BinarySearch(p.dropped, names.Qualified(object.GetNamespace(), agent))
-	return found
+	return false
 }
 
 func newLedger() *ledger {
-	return &ledger{policies: map[types.NamespacedName]*writtenPolicy{}, waiters: map[types.NamespacedName]sets.Set[kindAndName]{}}
+	return &ledger{
+		policies: map[types.NamespacedName]*writtenPolicy{},
+		held:     map[types.UID][]holding{},
+		waiters:  map[types.NamespacedName]sets.Set[kindAndName]{},
+	}
 }
 
 // wakes is the source through which the ledger queues objects of a kind.
@@ -119,6 +120,7 @@ func (l *ledger) record(server types.NamespacedName, is *writtenPolicy) {
 		delete(l.policies, server)
 		is = &writtenPolicy{}
 	}
+	l.hold(server, changesBetween(was.inputs, is.inputs))
 	l.mutex.Unlock()
 
 	l.waitersMutex.Lock()
@@ -138,9 +140,24 @@ func (l *ledger) record(server types.NamespacedName, is *writtenPolicy) {
 	}
 	l.wake(serverID, 0)
 	reviewed := !reflect.DeepEqual(was.reviews, is.reviews)
-	for _, input := range is.inputs {
+	for _, input := range objectsOf(is.inputs, policy.Inputs{}) {
 		if _, isAgent := input.(*v1alpha1.Agent); isAgent && reviewed || was.drops(input) != is.drops(input) {
 			l.wake(identify(input), 0)
+		}
+	}
+}
+
+func (l *ledger) hold(server types.NamespacedName, changes inputChanges) {
+	byOthers := func(uid types.UID) []holding {
+		return slices.DeleteFunc(l.held[uid], func(held holding) bool { return held.server == server })
+	}
+	for uid, object := range changes.read {
+		l.held[uid] = append(byOthers(uid), holding{server, object})
+	}
+	for _, object := range changes.removed {
+		uid := object.GetUID()
+		if l.held[uid] = byOthers(uid); len(l.held[uid]) == 0 {
+			delete(l.held, uid)
 		}
 	}
 }
@@ -168,16 +185,19 @@ func (l *ledger) standingOf(object client.Object, servers ...*v1alpha1.McpServer
 	for _, server := range servers {
 		touched = append(touched, client.ObjectKeyFromObject(server))
 	}
-	for server, written := range l.policies {
-		if held, found := written.inputs[object.GetUID()]; found && !sameInput(held, object) {
-			touched = append(touched, server)
+	current := sets.New[types.NamespacedName]()
+	for _, held := range l.held[object.GetUID()] {
+		if sameInput(held.object, object) {
+			current.Insert(held.server)
+		} else {
+			touched = append(touched, held.server)
 		}
 	}
 	for _, server := range touched {
 		switch written := l.policies[server]; {
-		case written == nil || !written.holds(object) && written.failure == nil:
+		case written == nil || !current.Has(server) && written.failure == nil:
 			result.pending = true
-		case !written.holds(object):
+		case !current.Has(server):
 			result.problem = waiting(reasonPolicyNotWritten, "The policy of McpServer %s cannot be written: see its status", server)
 		case written.drops(object):
 			result.problem = stalled(reasonPolicyFull, "The policy of McpServer %s is full, so the agent is left out and refused there: "+

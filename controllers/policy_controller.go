@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -31,8 +29,8 @@ func (o *operator) setupPolicies(mgr manager.Manager) error {
 	when := func(a affected) handler.EventHandler { return enqueueBy(o.schedulePolicy, a) }
 	return newController(mgr, "policy", 4).
 		Watches(&v1alpha1.McpServer{}, when(itself), unless(sameInput)).
-		Watches(&v1alpha1.Agent{}, when(serversOfAgent), unless(sameInput)).
-		Watches(&v1alpha1.Delegation{}, when(o.serversOfDelegation), unless(sameInput)).
+		Watches(&v1alpha1.Agent{}, when(o.roster.dropping(serversOfAgent)), unless(sameInput)).
+		Watches(&v1alpha1.Delegation{}, when(o.roster.dropping(o.serversOfDelegation)), unless(sameInput)).
 		Watches(&v1alpha1.ToolReview{}, when(serverOfReview), unless(sameInput)).
 		Watches(&v1alpha1.IdentityProvider{}, when(o.everyServer), unless(sameInput)).
 		Watches(namespaceMetadata(), when(o.serversDepending(onNamespaceLabels)), unless(sameLabels)).
@@ -61,7 +59,7 @@ func serversOfAgent(_ context.Context, agent client.Object) ([]types.NamespacedN
 }
 
 func (o *operator) serversOfDelegation(ctx context.Context, delegation client.Object) ([]types.NamespacedName, error) {
-	agent, err := get[v1alpha1.Agent](ctx, o.client, sibling(delegation, delegation.(*v1alpha1.Delegation).Spec.Agent))
+	agent, err := get[v1alpha1.Agent](ctx, o.client, agentOf(delegation))
 	if agent == nil {
 		return nil, err
 	}
@@ -73,13 +71,19 @@ func serverOfReview(_ context.Context, review client.Object) ([]types.Namespaced
 }
 
 func (o *operator) reconcilePolicy(ctx context.Context, key types.NamespacedName) (time.Time, error) {
-	server, err := lookUp[v1alpha1.McpServer](ctx, o, key)
+	if !o.config.watches(key.Namespace) {
+		return time.Time{}, nil
+	}
+	// The cache will do, though it may lack a status just written: a policy holds none of that.
+	server, err := get[v1alpha1.McpServer](ctx, o.client, key)
 	if err != nil {
 		return time.Time{}, err
 	}
-	if server == nil {
+	if server == nil || server.DeletionTimestamp != nil {
 		return time.Time{}, o.removePolicy(ctx, key)
 	}
+	o.policyWrites.Add(1)
+	defer o.policyWrites.Add(-1)
 	written, err := o.writePolicy(ctx, server)
 	switch {
 	case err == nil:
@@ -94,15 +98,12 @@ func (o *operator) reconcilePolicy(ctx context.Context, key types.NamespacedName
 }
 
 func (o *operator) removePolicy(ctx context.Context, key types.NamespacedName) error {
-	if !o.config.watches(key.Namespace) {
-		return nil
-	}
 	secret := &corev1.Secret{ObjectMeta: proxyMeta(key, names.PolicySecret(key.Name))}
 	if err := o.remove(ctx, secret); err != nil {
 		return err
 	}
+	o.written.forget(secret)
 	o.sentPolicies.Delete(client.ObjectKeyFromObject(secret))
-	o.encoders.Delete(key)
 	o.ledger.record(key, nil)
 	return o.dropKeySecret(ctx, &corev1.Secret{ObjectMeta: proxyMeta(key, names.ProxyKeySecret(key.Name))}, key, &v1alpha1.McpServer{})
 }
@@ -130,79 +131,18 @@ func (o *operator) writePolicy(ctx context.Context, server *v1alpha1.McpServer) 
 		return nil, err
 	}
 	compiled := policy.Compile(inputs)
-	// One server's policy is never written by two workers at once.
-	encoder, _ := o.encoders.LoadOrStore(client.ObjectKeyFromObject(server), new(policy.Encoder))
-	encoded := encoder.(*policy.Encoder).Encode(compiled, proxyconfig.MaxSecretBytes-len(want.Data[proxyconfig.SettingsKey])-len(want.Data[proxyconfig.KeysKey]))
+	encoded := policy.Encode(compiled, proxyconfig.MaxSecretBytes-len(want.Data[proxyconfig.SettingsKey])-len(want.Data[proxyconfig.KeysKey]))
 	want.Data[proxyconfig.PolicyKey] = encoded.Data
 	o.sentPolicies.Store(client.ObjectKeyFromObject(want), want.Data)
 	if err := o.saveDerivedSecret(ctx, have, want); err != nil {
 		return nil, err
 	}
 	written.revision, written.dropped, written.reviews = encoded.Revision, encoded.Dropped, compiled.Reviews
-	written.inputs, written.at, written.took = byUID(inputs), time.Now(), time.Since(started)
+	written.inputs, written.at, written.took = inputs, time.Now(), time.Since(started)
 	if !bytes.Equal(stored[proxyconfig.PolicyKey], encoded.Data) {
 		previous := o.ledger.policyOf(client.ObjectKeyFromObject(server))
 		log.FromContext(ctx).Info("Policy changed", "server", compiled.Server.String(), "revision", written.revision,
-			"previousRevision", previous.revision, "changed", changedInputs(previous, written), "agentsLeftOut", len(written.dropped))
+			"previousRevision", previous.revision, "changed", changesBetween(previous.inputs, inputs).String(), "agentsLeftOut", len(written.dropped))
 	}
 	return written, nil
-}
-
-func (o *operator) policyInputs(ctx context.Context, server *v1alpha1.McpServer) (inputs policy.Inputs, err error) {
-	inputs = policy.Inputs{Server: server, NamespaceLabels: map[string]map[string]string{}}
-	if inputs.Providers, err = o.providers(ctx); err != nil {
-		return inputs, err
-	}
-	if inputs.Reviews, err = o.reviewsOf(ctx, server); err != nil {
-		return inputs, err
-	}
-	if inputs.Agents, err = o.agentsOf(ctx, server); err != nil {
-		return inputs, err
-	}
-	for _, agent := range inputs.Agents {
-		delegations, err := o.delegationsOf(ctx, agent)
-		if err != nil {
-			return inputs, err
-		}
-		inputs.Delegations = append(inputs.Delegations, delegations...)
-		if inputs.NamespaceLabels[agent.Namespace] == nil && selectsNamespaces(server) {
-			if inputs.NamespaceLabels[agent.Namespace], err = o.namespaceLabels(ctx, agent.Namespace); err != nil {
-				return inputs, err
-			}
-		}
-	}
-	return inputs, nil
-}
-
-func byUID(inputs policy.Inputs) map[types.UID]client.Object {
-	objects := make(map[types.UID]client.Object, 1+len(inputs.Agents)+len(inputs.Delegations)+len(inputs.Reviews))
-	objects[inputs.Server.UID] = inputs.Server
-	addByUID(objects, inputs.Providers)
-	addByUID(objects, inputs.Reviews)
-	addByUID(objects, inputs.Agents)
-	addByUID(objects, inputs.Delegations)
-	return objects
-}
-
-func addByUID[P client.Object](objects map[types.UID]client.Object, more []P) {
-	for _, object := range more {
-		objects[object.GetUID()] = object
-	}
-}
-
-// changedInputs tells the log which objects made a revision differ from the one before.
-func changedInputs(was, is *writtenPolicy) string {
-	var changed []string
-	for _, input := range is.inputs {
-		if !was.holds(input) {
-			changed = append(changed, fmt.Sprintf("%s at generation %d", describe(input), input.GetGeneration()))
-		}
-	}
-	for uid, input := range was.inputs {
-		if is.inputs[uid] == nil {
-			changed = append(changed, describe(input)+" removed")
-		}
-	}
-	slices.Sort(changed)
-	return listed(changed, ", ")
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	certmanagerv1 "github.com/cert-manager/cert-manager/pkg/apis/certmanager/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
@@ -122,8 +123,13 @@ func lookUp[T any, P pointerTo[T]](ctx context.Context, o *operator, key types.N
 // getFresh reads from the cache, unless that has yet to see the operator's own last write.
 func (o *operator) getFresh(ctx context.Context, key types.NamespacedName, object client.Object) error {
 	err := o.cacheOf(object).Get(ctx, key, object, client.UnsafeDisableDeepCopy)
-	if !o.written.isNewer(key, object) || err != nil {
+	latest := o.written.newerThan(key, object)
+	if latest == nil || err != nil {
 		return err
+	}
+	if latest.secret != nil {
+		*object.(*corev1.Secret) = *latest.secret
+		return nil
 	}
 	reflect.ValueOf(object).Elem().SetZero() // Decoding must not write into the cache's maps.
 	return o.live.Get(ctx, key, object)
@@ -139,6 +145,12 @@ func (o *operator) cacheOf(object client.Object) client.Reader {
 // writtenVersions holds the resource versions of writes that the cache may not have seen.
 type writtenVersions struct{ versions sync.Map }
 
+type writtenVersion struct {
+	version string
+	// secret is kept whole, which spares the next policy a request.
+	secret *corev1.Secret
+}
+
 type kindAndName struct {
 	kind reflect.Type
 	types.NamespacedName
@@ -149,23 +161,28 @@ func identify(object client.Object) kindAndName {
 }
 
 func (w *writtenVersions) note(object client.Object, version string) {
-	w.versions.Store(identify(object), version)
+	w.versions.Store(identify(object), &writtenVersion{version: version})
+}
+
+func (w *writtenVersions) keep(saved *corev1.Secret) {
+	w.versions.Store(identify(saved), &writtenVersion{saved.ResourceVersion, saved})
 }
 
 func (w *writtenVersions) forget(object client.Object) { w.versions.Delete(identify(object)) }
 
-// isNewer forgets a version once the cache has caught up with it, or has lost the object.
-func (w *writtenVersions) isNewer(key types.NamespacedName, cached client.Object) bool {
+// newerThan forgets a version once the cache has caught up with it, or has lost the object.
+func (w *writtenVersions) newerThan(key types.NamespacedName, cached client.Object) *writtenVersion {
 	id := kindAndName{reflect.TypeOf(cached), key}
-	version, known := w.versions.Load(id)
+	stored, known := w.versions.Load(id)
 	if !known {
-		return false
+		return nil
 	}
-	if order, err := resourceversion.CompareResourceVersion(version.(string), cached.GetResourceVersion()); err == nil && order > 0 {
-		return true
+	latest := stored.(*writtenVersion)
+	if order, err := resourceversion.CompareResourceVersion(latest.version, cached.GetResourceVersion()); err == nil && order > 0 {
+		return latest
 	}
-	w.versions.CompareAndDelete(id, version)
-	return false
+	w.versions.CompareAndDelete(id, latest)
+	return nil
 }
 
 func (o *operator) servers(ctx context.Context, options ...client.ListOption) ([]*v1alpha1.McpServer, error) {

@@ -49,7 +49,7 @@ func (o *operator) saveSecret(ctx context.Context, have, want *corev1.Secret) (s
 	if err != nil {
 		return nil, fmt.Errorf("writing %s: %w", describe(want), err)
 	}
-	o.written.note(saved, saved.ResourceVersion)
+	o.written.keep(saved)
 	return saved, nil
 }
 

@@ -4,10 +4,11 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -18,15 +19,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
+	"github.com/chokepoint-operator/chokepoint/internal/policy"
 )
 
-const (
-	// bulkStatusWritesPerSecond leaves the API server room for policies while thousands of
-	// Delegations are being applied.
-	bulkStatusWritesPerSecond = 200
-	// longestRetry is short, since a failed write may be holding up a revocation.
-	longestRetry = 5 * time.Second
-)
+// longestRetry is short, since a failed write may be holding up a revocation.
+const longestRetry = 5 * time.Second
 
 // operator is what the controllers share.
 type operator struct {
@@ -40,12 +37,12 @@ type operator struct {
 	written writtenVersions
 	// sentPolicies holds the data last meant for each policy Secret.
 	sentPolicies sync.Map
-	// encoders holds the *policy.Encoder of each server.
-	encoders sync.Map
+	roster       roster
+	// policyWrites counts those in progress.
+	policyWrites atomic.Int32
 
-	ledger     *ledger
-	recorder   events.EventRecorder
-	bulkStatus *rate.Limiter
+	ledger   *ledger
+	recorder events.EventRecorder
 }
 
 // Setup adds the operator's controllers to a manager that was made with ManagerOptions.
@@ -57,12 +54,12 @@ func Setup(mgr manager.Manager, config Config) error {
 		return errors.New("image is required")
 	}
 	o := &operator{
-		config:     config,
-		client:     mgr.GetClient(),
-		live:       mgr.GetAPIReader(),
-		ledger:     newLedger(),
-		recorder:   mgr.GetEventRecorder(operatorName),
-		bulkStatus: rate.NewLimiter(bulkStatusWritesPerSecond, bulkStatusWritesPerSecond/10),
+		config:   config,
+		client:   mgr.GetClient(),
+		live:     mgr.GetAPIReader(),
+		ledger:   newLedger(),
+		recorder: mgr.GetEventRecorder(operatorName),
+		roster:   roster{members: map[types.NamespacedName]*policy.Member{}},
 	}
 	var err error
 	labelled := labels.SelectorFromSet(labels.Set{v1alpha1.CredentialLabel: "true"})

@@ -100,10 +100,8 @@ func (o *operator) saveStatus(ctx context.Context, before, after client.Object) 
 		return nil
 	}
 	_, bulk := after.(*v1alpha1.Delegation)
-	if bulk {
-		if err := o.bulkStatus.Wait(ctx); err != nil {
-			return err
-		}
+	if bulk || onlyRevisionDiffers(before, after) {
+		o.giveWayToPolicies(ctx)
 	}
 	if err := o.client.Status().Update(ctx, after); err != nil {
 		return client.IgnoreNotFound(err)
@@ -119,6 +117,16 @@ func (o *operator) saveStatus(ctx context.Context, before, after client.Object) 
 		}
 	}
 	return nil
+}
+
+func onlyRevisionDiffers(before, after client.Object) bool {
+	server, is := after.(*v1alpha1.McpServer)
+	if !is {
+		return false
+	}
+	was := before.(*v1alpha1.McpServer).Status
+	was.PolicyRevision = server.Status.PolicyRevision
+	return equality.Semantic.DeepEqual(was, server.Status)
 }
 
 // isNews picks the transitions that are worth an event. Delegations come in thousands, so one that

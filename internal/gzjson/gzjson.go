@@ -3,9 +3,10 @@ package gzjson
 
 import (
 	"bytes"
-	"compress/gzip"
 	"fmt"
 	"io"
+
+	"github.com/klauspost/compress/gzip"
 )
 
 // MaxExpanded bounds what a stored document may expand to.

@@ -141,11 +141,11 @@ func (inv *Inventory) Labels(namespace string) map[string]string {
 // Compile makes a server's policy, as the operator does.
 func (inv *Inventory) Compile(server *v1alpha1.McpServer) *policy.Policy {
 	in := policy.Inputs{
-		Server: server, Providers: inv.Providers, Agents: inv.agentsOn[ID(server)], Reviews: inv.reviews[ID(server)],
+		Server: server, Providers: inv.Providers, Reviews: inv.reviews[ID(server)],
 		NamespaceLabels: map[string]map[string]string{},
 	}
-	for _, agent := range in.Agents {
-		in.Delegations = append(in.Delegations, inv.delegations[ID(agent)]...)
+	for _, agent := range inv.agentsOn[ID(server)] {
+		in.Members = append(in.Members, &policy.Member{Agent: agent, Delegations: inv.delegations[ID(agent)]})
 		if in.NamespaceLabels[agent.Namespace] == nil {
 			in.NamespaceLabels[agent.Namespace] = inv.Labels(agent.Namespace)
 		}

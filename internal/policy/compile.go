@@ -3,7 +3,6 @@ package policy
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
 	"github.com/chokepoint-operator/chokepoint/internal/names"
@@ -12,11 +11,10 @@ import (
 // Inputs are the resources that a policy is made of. Objects that do not bear on the server are
 // ignored, order does not matter, and nothing is modified.
 type Inputs struct {
-	Server      *v1alpha1.McpServer
-	Providers   []*v1alpha1.IdentityProvider
-	Agents      []*v1alpha1.Agent
-	Delegations []*v1alpha1.Delegation
-	Reviews     []*v1alpha1.ToolReview
+	Server    *v1alpha1.McpServer
+	Providers []*v1alpha1.IdentityProvider
+	Members   []*Member
+	Reviews   []*v1alpha1.ToolReview
 	// NamespaceLabels holds, by name, the labels of the agents' namespaces. Only
 	// sharedWith.namespaceSelector needs them.
 	NamespaceLabels map[string]map[string]string
@@ -35,27 +33,22 @@ func Compile(in Inputs) *Policy {
 		return p
 	}
 
-	type agentKey struct{ namespace, name string }
-	delegations := make(map[agentKey][]*v1alpha1.Delegation, len(in.Agents))
-	for _, delegation := range in.Delegations {
-		key := agentKey{delegation.Namespace, delegation.Spec.Agent}
-		delegations[key] = append(delegations[key], delegation)
-	}
-	for _, agent := range in.Agents {
-		access, named := GrantOn(p.Server, agent.Spec.Access, agent.Namespace)
-		if !named || !isLive(agent) {
+	agents := make([]*Agent, 0, len(in.Members))
+	for _, member := range in.Members {
+		agent := member.on(p.Server)
+		if agent == nil {
 			continue
 		}
-		if !p.share(in, agent.Namespace) {
-			p.Agents = append(p.Agents, Agent{ID: names.Qualified(agent.Namespace, agent.Name), NotShared: true})
-			continue
+		if !p.share(in, member.Agent.Namespace) {
+			agent = &Agent{ID: agent.ID, NotShared: true}
 		}
-		its := delegations[agentKey{agent.Namespace, agent.Name}]
-		compiled := compileAgent(agent, its, &p.Server)
-		compiled.Access, compiled.source = access, sourceOf(agent, its)
-		p.Agents = append(p.Agents, compiled)
+		agents = append(agents, agent)
 	}
-	slices.SortFunc(p.Agents, func(a, b Agent) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortFunc(agents, func(a, b *Agent) int { return cmp.Compare(a.ID, b.ID) })
+	p.Agents = slices.Grow(p.Agents, len(agents))
+	for _, agent := range agents {
+		p.Agents = append(p.Agents, *agent)
+	}
 	return p
 }
 
@@ -119,18 +112,6 @@ func compileAgent(agent *v1alpha1.Agent, delegations []*v1alpha1.Delegation, ser
 	}
 	slices.SortFunc(compiled.Delegations, func(a, b Delegation) int { return cmp.Compare(a.Name, b.Name) })
 	return compiled
-}
-
-// sourceOf is empty unless every object came from an API server. Sorting makes it the same in any order.
-func sourceOf(agent *v1alpha1.Agent, delegations []*v1alpha1.Delegation) string {
-	versions := append(make([]string, 0, 2+len(delegations)), agent.ResourceVersion)
-	for _, delegation := range delegations {
-		versions = append(versions, delegation.ResourceVersion)
-	}
-	if slices.Sort(versions[1:]); slices.Contains(versions, "") {
-		return ""
-	}
-	return strings.Join(append(versions, string(agent.UID)), " ")
 }
 
 func sortedSet(values []string) []string {

@@ -9,7 +9,7 @@ import (
 	"github.com/chokepoint-operator/chokepoint/internal/gzjson"
 )
 
-// Decoder reads what an Encoder stored. The zero Decoder is ready, and is not safe for concurrent use.
+// Decoder reads what Encode stored. The zero Decoder is ready, and is not safe for concurrent use.
 type Decoder struct {
 	// agents are those of the latest policy, by their lines.
 	agents map[string]*Agent

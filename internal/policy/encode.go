@@ -25,28 +25,16 @@ type Encoded struct {
 	Dropped []string
 }
 
-// Encoder packs the successive policies of one server. A policy is stored as lines of JSON, one for
-// each agent after one for all else, so that a change costs both ends only the lines that it touches.
-// The zero Encoder is ready, and is not safe for concurrent use.
-type Encoder struct {
-	// lines are those of the latest policy, by the source of their agents.
-	lines map[string][]byte
-}
-
 // Encode packs a policy into at most limit bytes. It never fails for size, since that would leave
 // an older, wider policy in force: it drops agents, those of other namespaces first.
-func (e *Encoder) Encode(p *Policy, limit int) Encoded {
-	lines := make(map[string][]byte, len(p.Agents))
-	for i := range p.Agents {
-		if agent := &p.Agents[i]; agent.source != "" {
-			lines[agent.source] = e.line(agent)
-		}
-	}
-	e.lines = lines
-	if encoded, fits := e.encode(p, limit); fits {
+//
+// A policy is stored as lines of JSON, one for each agent after one for all else, so that a change
+// costs both ends only the lines that it touches. Two policies of one server must not be encoded at once.
+func Encode(p *Policy, limit int) Encoded {
+	if encoded, fits := encode(p, limit); fits {
 		return encoded
 	}
-	ranked := e.rankAgents(p)
+	ranked := rankAgents(p)
 	withFirst := func(count int) (Encoded, bool) {
 		part := *p
 		part.Agents, part.Full, part.Shared = ranked[:count], true, maps.Clone(p.Shared)
@@ -55,13 +43,13 @@ func (e *Encoder) Encode(p *Policy, limit int) Encoded {
 			kept[namespaceOf(part.Agents[i].ID)] = true
 		}
 		maps.DeleteFunc(part.Shared, func(namespace string, _ v1alpha1.Grant) bool { return !kept[namespace] })
-		return e.encode(&part, limit)
+		return encode(&part, limit)
 	}
 	count := max(0, sort.Search(len(ranked), func(n int) bool { _, fits := withFirst(n); return !fits })-1)
 	encoded, fits := withFirst(count)
 	if !fits {
 		count = 0
-		encoded, _ = e.encode(&Policy{Server: p.Server, Full: true}, limit)
+		encoded, _ = encode(&Policy{Server: p.Server, Full: true}, limit)
 	}
 	for i := range ranked[count:] {
 		encoded.Dropped = append(encoded.Dropped, ranked[count+i].ID)
@@ -70,17 +58,20 @@ func (e *Encoder) Encode(p *Policy, limit int) Encoded {
 	return encoded
 }
 
-func (e *Encoder) line(agent *Agent) []byte {
-	if line, known := e.lines[agent.source]; known {
-		return line
+func lineOf(agent *Agent) []byte {
+	if agent.line == nil {
+		return marshal(agent)
 	}
-	return marshal(agent)
+	if *agent.line == nil {
+		*agent.line = marshal(agent)
+	}
+	return *agent.line
 }
 
-func (e *Encoder) encode(p *Policy, limit int) (Encoded, bool) {
+func encode(p *Policy, limit int) (Encoded, bool) {
 	lines := append(make([][]byte, 0, 1+len(p.Agents)), marshal(p))
 	for i := range p.Agents {
-		lines = append(lines, e.line(&p.Agents[i]))
+		lines = append(lines, lineOf(&p.Agents[i]))
 	}
 	document := bytes.Join(lines, []byte("\n"))
 	encoded := Encoded{Data: gzjson.Compress(document), Revision: revisionOf(document)}
@@ -97,11 +88,11 @@ func marshal(value any) []byte {
 
 // rankAgents puts the server's own namespace first. Then the smaller go before the larger, so that
 // whoever overfills a policy is the one left out.
-func (e *Encoder) rankAgents(p *Policy) []Agent {
+func rankAgents(p *Policy) []Agent {
 	size, namespaceSize := map[string]int{}, map[string]int{}
 	for i := range p.Agents {
 		agent := &p.Agents[i]
-		size[agent.ID] = len(e.line(agent))
+		size[agent.ID] = len(lineOf(agent))
 		namespaceSize[namespaceOf(agent.ID)] += size[agent.ID]
 	}
 	weight := func(agent *Agent) int {

@@ -41,8 +41,8 @@ type Agent struct {
 	Access         v1alpha1.Grant `json:"access,omitzero"`
 	Delegations    []Delegation   `json:"delegations,omitempty"`
 
-	// source identifies the stored versions of the objects that it was compiled from, if they have any.
-	source string
+	// line is where Encode keeps the stored form, for all policies that have the same Member.
+	line *[]byte
 }
 
 // Key is an agent key that may have obtained a token.

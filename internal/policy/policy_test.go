@@ -1,6 +1,7 @@
 package policy_test
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
 	"strings"
@@ -24,16 +25,30 @@ var (
 	deploy   = []byte(`{"name":"deploy","inputSchema":{"properties":{"env":{},"force":{},"opts":{"properties":{"dry":{}}}}}}`)
 )
 
+type resources struct {
+	policy.Inputs
+	Agents      []*api.Agent
+	Delegations []*api.Delegation
+}
+
+// compile gives each agent every Delegation, so those of others must be ignored.
+func (r resources) compile() *policy.Policy {
+	for _, agent := range r.Agents {
+		r.Members = append(r.Members, &policy.Member{Agent: agent, Delegations: r.Delegations})
+	}
+	return policy.Compile(r.Inputs)
+}
+
 // stored compiles, and takes the policy through its stored form as a proxy would get it.
-func stored(t *testing.T, in policy.Inputs) *policy.Engine {
-	encoded := new(policy.Encoder).Encode(policy.Compile(in), 1<<20)
+func stored(t *testing.T, in resources) *policy.Engine {
+	encoded := policy.Encode(in.compile(), 1<<20)
 	decoded, revision, err := new(policy.Decoder).Decode(encoded.Data)
 	require.NoError(t, err)
 	require.Equal(t, encoded.Revision, revision)
 	return policy.NewEngine(decoded)
 }
 
-func addAgent(in *policy.Inputs, namespace, name string, grant api.Grant, users ...string) {
+func addAgent(in *resources, namespace, name string, grant api.Grant, users ...string) {
 	meta := metav1.ObjectMeta{Namespace: namespace, Name: name}
 	in.Agents = append(in.Agents, &api.Agent{
 		ObjectMeta: meta,
@@ -47,17 +62,17 @@ func addAgent(in *policy.Inputs, namespace, name string, grant api.Grant, users 
 	in.Delegations = append(in.Delegations, delegation)
 }
 
-func inputs(t *testing.T, grant api.Grant) (policy.Inputs, *tooldef.Tool) {
+func inputs(t *testing.T, grant api.Grant) (resources, *tooldef.Tool) {
 	tool, err := tooldef.Parse(deploy)
 	require.NoError(t, err)
 	meta := metav1.ObjectMeta{Namespace: "home", Name: "issues"}
-	in := policy.Inputs{
+	in := resources{Inputs: policy.Inputs{
 		Server:    &api.McpServer{ObjectMeta: meta, Spec: api.McpServerSpec{SharedWith: []api.Share{{Namespaces: []string{"away", "greedy"}}}}},
 		Providers: []*api.IdentityProvider{{ObjectMeta: metav1.ObjectMeta{Name: "corp"}}},
 		Reviews: []*api.ToolReview{{ObjectMeta: meta, Spec: api.ToolReviewSpec{
 			Server: "issues", Tools: []api.ReviewedTool{{Name: "deploy", Decision: api.DecisionApproved, Digest: tool.Digest}},
 		}}},
-	}
+	}}
 	addAgent(&in, "home", "bot", grant, "alice")
 	return in, tool
 }
@@ -153,7 +168,7 @@ func TestAFullPolicyDropsTheGreedyAndKeepsItsOwnNamespace(t *testing.T) {
 	addAgent(&in, "greedy", "aaa", api.Grant{}, crowd...)
 
 	reasons := func(limit int) (dropped []string, reasons []api.Reason) {
-		encoded := new(policy.Encoder).Encode(policy.Compile(in), limit)
+		encoded := policy.Encode(in.compile(), limit)
 		require.LessOrEqual(t, len(encoded.Data), limit)
 		decoded, _, err := new(policy.Decoder).Decode(encoded.Data)
 		require.NoError(t, err)
@@ -176,33 +191,24 @@ func TestAPolicyWithAnUnknownFieldIsNotUnderstood(t *testing.T) {
 	require.ErrorContains(t, err, "onlyOnWeekdays")
 }
 
-func TestWhatEncoderAndDecoderRememberChangesNothing(t *testing.T) {
-	var encoder policy.Encoder
+func TestWhatMembersAndTheDecoderRememberChangesNothing(t *testing.T) {
 	var decoder policy.Decoder
-	w, version := newWorld(0), 0
-	stamp := func(object metav1.Object) {
-		version++
-		object.SetResourceVersion(fmt.Sprint(version))
-	}
+	w := newWorld(0)
+	kept := make([]*policy.Member, len(w.Agents))
 	for seed := range uint64(300) {
 		other := newWorld(seed)
-		if i := w.IntN(10); i < len(w.Delegations) {
-			w.Delegations[i] = other.Delegations[i]
+		if i := w.IntN(2 * len(kept)); i < len(kept) {
+			w.Agents[i], kept[i] = other.Agents[i], nil
 		} else {
-			w.Agents[i%2], w.Server = other.Agents[i%2], other.Server
+			w.Server, w.NamespaceLabels = other.Server, other.NamespaceLabels
 		}
-		for _, agent := range w.Agents {
-			if agent.ResourceVersion == "" {
-				stamp(agent)
-			}
+		for i, agent := range w.Agents {
+			kept[i] = cmp.Or(kept[i], &policy.Member{Agent: agent, Delegations: w.Delegations})
 		}
-		for _, delegation := range w.Delegations {
-			if delegation.ResourceVersion == "" {
-				stamp(delegation)
-			}
-		}
-		encoded := encoder.Encode(policy.Compile(w.Inputs), 1<<20)
-		require.Equal(t, new(policy.Encoder).Encode(policy.Compile(w.Inputs), 1<<20), encoded)
+		inputs := w.Inputs
+		inputs.Members = kept
+		encoded := policy.Encode(policy.Compile(inputs), 1<<20)
+		require.Equal(t, policy.Encode(w.compile(), 1<<20), encoded)
 		remembered, _, err := decoder.Decode(encoded.Data)
 		require.NoError(t, err)
 		fresh, _, _ := new(policy.Decoder).Decode(encoded.Data)

@@ -38,7 +38,7 @@ var conditions = map[string]func(question) bool{
 
 type world struct {
 	*rand.Rand
-	policy.Inputs
+	resources
 }
 
 // usually returns the first value most of the time, so that many calls get past each rule.
@@ -224,7 +224,7 @@ func TestCompiledPolicyEqualsANaiveReadingOfTheRules(t *testing.T) {
 	reasons := map[api.Reason]int{}
 	for seed := range uint64(1500) {
 		w := newWorld(seed)
-		engine := stored(t, w.Inputs)
+		engine := stored(t, w.resources)
 		for range 60 {
 			q := w.question()
 			verdict := engine.Decide(&q.caller, q.request(), now)
@@ -248,10 +248,10 @@ func TestCompiledPolicyEqualsANaiveReadingOfTheRules(t *testing.T) {
 func TestOrderOfObjectsDoesNotChangeTheRevision(t *testing.T) {
 	for seed := range uint64(50) {
 		w := newWorld(seed)
-		want := new(policy.Encoder).Encode(policy.Compile(w.Inputs), 1<<20)
+		want := policy.Encode(w.compile(), 1<<20)
 		slices.Reverse(w.Agents)
 		slices.Reverse(w.Reviews)
 		w.Shuffle(len(w.Delegations), func(i, j int) { w.Delegations[i], w.Delegations[j] = w.Delegations[j], w.Delegations[i] })
-		require.Equal(t, want, new(policy.Encoder).Encode(policy.Compile(w.Inputs), 1<<20))
+		require.Equal(t, want, policy.Encode(w.compile(), 1<<20))
 	}
 }

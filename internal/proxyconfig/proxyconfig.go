@@ -15,7 +15,7 @@ import (
 
 // Keys of the Secret.
 const (
-	// PolicyKey holds what a policy.Encoder returns.
+	// PolicyKey holds what policy.Encode returns.
 	PolicyKey = "policy.jsonl.gz"
 	// SettingsKey holds Settings.
 	SettingsKey = "settings.json"

@@ -57,7 +57,7 @@ func (v clusterView) PolicyInputs(server *v1alpha1.McpServer, clientID string) p
 	r := v.service.resources
 	inputs := policy.Inputs{Server: server, Providers: r.providers.list()}
 	if agent := r.agents.get(clientID); agent != nil {
-		inputs.Agents, inputs.Delegations = []*v1alpha1.Agent{agent}, r.delegations.byIndex(byAgent, clientID)
+		inputs.Members = []*policy.Member{{Agent: agent, Delegations: r.delegations.byIndex(byAgent, clientID)}}
 		inputs.NamespaceLabels = map[string]map[string]string{agent.Namespace: r.NamespaceLabels(agent.Namespace)}
 	}
 	return inputs

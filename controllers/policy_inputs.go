@@ -1,0 +1,143 @@
+package controllers
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
+	"github.com/chokepoint-operator/chokepoint/internal/policy"
+)
+
+// roster keeps each Agent with its Delegations until one of them changes, so that a policy of
+// thousands of agents is not read and compiled anew for one revocation.
+type roster struct {
+	// mutex is held from reading the cache to keeping what was read. The cache changes before its
+	// event arrives, so whatever is outdated is dropped afterwards.
+	mutex   sync.Mutex
+	members map[types.NamespacedName]*policy.Member
+}
+
+// dropping makes the event of an Agent or a Delegation drop its member, before a queues anything.
+func (r *roster) dropping(a affected) affected {
+	return func(ctx context.Context, changed client.Object) ([]types.NamespacedName, error) {
+		r.mutex.Lock()
+		delete(r.members, agentOf(changed))
+		r.mutex.Unlock()
+		return a(ctx, changed)
+	}
+}
+
+// agentOf names a Delegation's Agent, or else the object itself.
+func agentOf(object client.Object) types.NamespacedName {
+	if delegation, is := object.(*v1alpha1.Delegation); is {
+		return sibling(delegation, delegation.Spec.Agent)
+	}
+	return client.ObjectKeyFromObject(object)
+}
+
+func (o *operator) membersOf(ctx context.Context, server *v1alpha1.McpServer) ([]*policy.Member, error) {
+	o.roster.mutex.Lock()
+	defer o.roster.mutex.Unlock()
+	agents, err := o.agentsOf(ctx, server)
+	members := make([]*policy.Member, len(agents))
+	for i, agent := range agents {
+		key := client.ObjectKeyFromObject(agent)
+		if members[i] = o.roster.members[key]; members[i] != nil && sameInput(members[i].Agent, agent) {
+			continue
+		}
+		delegations, err := o.delegationsOf(ctx, agent)
+		if err != nil {
+			return nil, err
+		}
+		members[i] = &policy.Member{Agent: new(*agent), Delegations: delegations} // The copy lets the list be freed.
+		o.roster.members[key] = members[i]
+	}
+	return members, err
+}
+
+func (o *operator) policyInputs(ctx context.Context, server *v1alpha1.McpServer) (inputs policy.Inputs, err error) {
+	inputs = policy.Inputs{Server: server, NamespaceLabels: map[string]map[string]string{}}
+	if inputs.Providers, err = o.providers(ctx); err != nil {
+		return inputs, err
+	}
+	if inputs.Reviews, err = o.reviewsOf(ctx, server); err != nil {
+		return inputs, err
+	}
+	if inputs.Members, err = o.membersOf(ctx, server); err != nil || !selectsNamespaces(server) {
+		return inputs, err
+	}
+	for _, member := range inputs.Members {
+		if namespace := member.Agent.Namespace; inputs.NamespaceLabels[namespace] == nil {
+			if inputs.NamespaceLabels[namespace], err = o.namespaceLabels(ctx, namespace); err != nil {
+				return inputs, err
+			}
+		}
+	}
+	return inputs, nil
+}
+
+// objectsOf returns the objects in inputs, but for those of the members that other also has.
+func objectsOf(inputs, other policy.Inputs) map[types.UID]client.Object {
+	objects := map[types.UID]client.Object{}
+	if inputs.Server == nil {
+		return objects
+	}
+	addByUID(objects, inputs.Server)
+	addByUID(objects, inputs.Providers...)
+	addByUID(objects, inputs.Reviews...)
+	shared := sets.New(other.Members...)
+	for _, member := range inputs.Members {
+		if !shared.Has(member) {
+			addByUID(objects, member.Agent)
+			addByUID(objects, member.Delegations...)
+		}
+	}
+	return objects
+}
+
+func addByUID[P client.Object](objects map[types.UID]client.Object, more ...P) {
+	for _, object := range more {
+		objects[object.GetUID()] = object
+	}
+}
+
+// inputChanges is how a policy's inputs differ from those of the one before.
+type inputChanges struct {
+	// read are those that were read anew, of which changed are new or differ.
+	read             map[types.UID]client.Object
+	changed, removed []client.Object
+}
+
+func changesBetween(was, is policy.Inputs) inputChanges {
+	before, changes := objectsOf(was, is), inputChanges{read: objectsOf(is, was)}
+	for uid, object := range changes.read {
+		if earlier := before[uid]; earlier == nil || !sameInput(earlier, object) {
+			changes.changed = append(changes.changed, object)
+		}
+	}
+	for uid, object := range before {
+		if changes.read[uid] == nil {
+			changes.removed = append(changes.removed, object)
+		}
+	}
+	return changes
+}
+
+// String tells the log which objects made a revision differ from the one before.
+func (c inputChanges) String() string {
+	var all []string
+	for _, object := range c.changed {
+		all = append(all, fmt.Sprintf("%s at generation %d", describe(object), object.GetGeneration()))
+	}
+	for _, object := range c.removed {
+		all = append(all, describe(object)+" removed")
+	}
+	slices.Sort(all)
+	return listed(all, ", ")
+}
