@@ -1,0 +1,145 @@
+package wire_test
+
+import (
+	"bufio"
+	"bytes"
+	"crypto/tls"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/chokepoint-operator/chokepoint/internal/wire"
+)
+
+// doubling passes all but a mark, which it doubles.
+type doubling struct{}
+
+const mark = "#"
+
+func (doubling) Skim(piece []byte) int {
+	before, _, _ := bytes.Cut(piece, []byte(mark))
+	return len(before)
+}
+
+func (doubling) Rewrite(out, piece []byte) ([]byte, error) {
+	return append(out, bytes.ReplaceAll(piece, []byte(mark), []byte(mark+mark))...), nil
+}
+func (doubling) Finish(out []byte) ([]byte, error)            { return append(out, "."...), nil }
+func (doubling) Interrupt(out []byte, _ error) ([]byte, bool) { return out, false }
+
+// overBothSchemes runs a test against a relay of the server, with TLS and without.
+func overBothSchemes(t *testing.T, server http.HandlerFunc, test func(t *testing.T, get func(query string) *http.Response)) {
+	upstream := httptest.NewServer(server)
+	defer upstream.Close()
+	certified := httptest.NewTLSServer(nil)
+	defer certified.Close()
+	target, _ := url.Parse(upstream.URL)
+	client := wire.NewClient(target, &net.Dialer{}, nil, time.Second)
+	relay := func(x *wire.Exchange) {
+		_, _ = x.ReadBody(0, wire.Owner{}) // From here on it notices a caller who leaves.
+		request := wire.NewRequest(http.MethodGet)
+		defer request.Release()
+		request.Header.SetRequestURIBytes(x.HTTP.RequestURI())
+		response, err := client.Do(x.Context(), request)
+		if err != nil || new(wire.Relay).Start(x, response, response.MediaType(), doubling{}) != nil {
+			x.Send(http.StatusBadGateway, nil)
+		}
+	}
+	for scheme, config := range map[string]*tls.Config{"http": nil, "https": {Certificates: certified.TLS.Certificates}} {
+		t.Run(scheme, func(t *testing.T) {
+			address, _, _ := serve(t, &wire.Server{TLS: config, Handler: relay})
+			caller := *certified.Client()
+			caller.Timeout = time.Minute
+			test(t, func(query string) *http.Response {
+				response, err := caller.Get(scheme + "://" + address + "/?" + query)
+				require.NoError(t, err)
+				return response
+			})
+		})
+	}
+}
+
+// randomWrites has sizes around those at which a relay changes its ways, and no two parts alike.
+func randomWrites(seed int) (writes [][]byte) {
+	random := rand.New(rand.NewPCG(uint64(seed), 5))
+	for range 1 + random.IntN(6) {
+		write := make([]byte, []int{2, 1 << 10, 4 << 10, 17 << 10, 32 << 10, 256 << 10, 600 << 10}[random.IntN(7)]+random.IntN(3)-1)
+		for i := range write {
+			write[i] = 'a' + byte(random.IntN(26))
+		}
+		for range random.IntN(3) {
+			write[random.IntN(len(write))] = (mark + "\n")[random.IntN(2)]
+		}
+		writes = append(writes, write)
+	}
+	return writes
+}
+
+func TestAReplyArrivesWholeHoweverItIsWritten(t *testing.T) {
+	overBothSchemes(t, func(w http.ResponseWriter, r *http.Request) {
+		seed, _ := strconv.Atoi(r.URL.RawQuery)
+		writes := randomWrites(seed)
+		w.Header().Set("Content-Type", []string{wire.JSON, wire.EventStream}[seed%2])
+		if seed%3 == 0 {
+			w.Header().Set("Content-Length", strconv.Itoa(len(bytes.Join(writes, nil))))
+		}
+		for _, write := range writes {
+			_, _ = w.Write(write)
+			w.(http.Flusher).Flush()
+		}
+	}, func(t *testing.T, get func(string) *http.Response) {
+		for seed := range 150 {
+			response := get(strconv.Itoa(seed))
+			got, err := io.ReadAll(response.Body)
+			require.NoError(t, errors.Join(err, response.Body.Close()), "seed %d", seed)
+			want, _ := doubling{}.Rewrite(nil, append(bytes.Join(randomWrites(seed), nil), '.'))
+			require.True(t, bytes.Equal(want, got), "seed %d: %d bytes for %d", seed, len(got), len(want))
+		}
+	})
+}
+
+func TestAnEventDoesNotWaitBehindAnUnfinishedOne(t *testing.T) {
+	overBothSchemes(t, func(w http.ResponseWriter, r *http.Request) {
+		size, _ := strconv.Atoi(r.URL.RawQuery)
+		w.Header().Set("Content-Type", wire.EventStream)
+		for _, write := range []string{"data: " + strings.Repeat("a", size) + "\n\n", "data: " + strings.Repeat("b", 8<<10)} {
+			_, _ = io.WriteString(w, write)
+		}
+		w.(http.Flusher).Flush()
+		<-r.Context().Done()
+	}, func(t *testing.T, get func(string) *http.Response) {
+		for _, size := range []int{1, 2 << 10, 40 << 10, 256<<10 - 7, 256<<10 - 8, 700 << 10} {
+			response := get(strconv.Itoa(size))
+			lines := bufio.NewReader(response.Body)
+			for _, length := range []int{len("data: \n") + size, 1} {
+				line, err := lines.ReadString('\n')
+				require.NoError(t, err, "size %d", size)
+				require.Len(t, line, length)
+			}
+			require.NoError(t, response.Body.Close())
+		}
+	})
+}
+
+func TestALongReplyThatBreaksOffIsNotPassedAsWhole(t *testing.T) {
+	overBothSchemes(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", wire.JSON)
+		_, _ = w.Write(bytes.Repeat([]byte("a"), 600<<10))
+		panic(http.ErrAbortHandler)
+	}, func(t *testing.T, get func(string) *http.Response) {
+		response := get("")
+		defer response.Body.Close()
+		_, err := io.ReadAll(response.Body)
+		require.ErrorIs(t, err, io.ErrUnexpectedEOF)
+	})
+}
