@@ -16,6 +16,7 @@ import (
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
 	"github.com/chokepoint-operator/chokepoint/test/bench/load"
 	"github.com/chokepoint-operator/chokepoint/test/bench/process"
+	"github.com/chokepoint-operator/chokepoint/test/bench/report"
 	"github.com/chokepoint-operator/chokepoint/test/bench/rig"
 	"github.com/chokepoint-operator/chokepoint/test/bench/upstream"
 )
@@ -28,7 +29,8 @@ type site struct {
 	rig     *rig.Rig
 	network *rig.Network
 
-	applied, converged                     time.Duration
+	applied                                time.Duration
+	converged                              []time.Duration
 	operatorCPU, apiServerCPU              time.Duration
 	installWrites                          int
 	operatorMiB, tokenServiceMiB, proxyMiB float64
@@ -64,6 +66,11 @@ func (b *bench) scale(ctx context.Context) (err error) {
 		}
 		s.call = s.newCallTrial(b.duration)
 		sites, calls = append(sites, s), append(calls, s.call)
+		if small := sites[0]; s.servers > small.servers {
+			if err := b.installAgain(ctx, small); err != nil {
+				return fmt.Errorf("the %s fleet, again: %w", small.name, err)
+			}
+		}
 	}
 	if len(sites) == 0 {
 		return fmt.Errorf("no fleet matches %s", b.fleets)
@@ -108,7 +115,7 @@ func (s *site) install(ctx context.Context) (err error) {
 		}
 		return nil
 	})
-	if s.converged = time.Since(start); err != nil {
+	if s.converged = []time.Duration{time.Since(start)}; err != nil {
 		return err
 	}
 	var errs [6]error
@@ -118,9 +125,25 @@ func (s *site) install(ctx context.Context) (err error) {
 	s.tokenServiceMiB, errs[3] = s.network.TokenService.ResidentMiB()
 	s.proxyMiB, errs[4] = s.network.Proxies[s.server(0)].ResidentMiB()
 	s.apiServerCPU, errs[5] = s.rig.APIServer.CPU()
-	log.Printf("Ready after %s and %d writes; the operator used %s of CPU", s.converged.Round(time.Second), s.installWrites, s.operatorCPU.Round(time.Millisecond))
+	log.Printf("Ready after %s and %d writes; the operator used %s of CPU", s.untilReady().Round(time.Second), s.installWrites, s.operatorCPU.Round(time.Millisecond))
 	return errors.Join(errs[:]...)
 }
+
+// installAgain takes another sample of a fleet's time until Ready. A small one takes seconds, in
+// which the machine's speed is far from its average.
+func (b *bench) installAgain(ctx context.Context, s *site) (err error) {
+	log.Printf("Installing the %s fleet again", s.name)
+	again := &site{fleet: s.fleet}
+	if again.rig, err = rig.Start(ctx, fmt.Sprint(s.name, len(s.converged)), b.Options); err != nil {
+		return err
+	}
+	defer again.rig.Close()
+	err = again.install(ctx)
+	s.converged = append(s.converged, again.converged...)
+	return err
+}
+
+func (s *site) untilReady() time.Duration { return report.Quantile(s.converged, 0.5) }
 
 // countReady counts the objects that have been seen Ready.
 func (s *site) countReady(ctx context.Context) (*atomic.Int64, error) {

@@ -26,7 +26,7 @@ func printScale(sites []*site) {
 		return fmt.Sprintf("%d, %d, %d", s.servers, s.agents(), s.agents()*delegationsPerAgent)
 	})
 	add(figures, "Until all are created", func(s *site) any { return s.applied })
-	add(figures, "Until all are Ready", func(s *site) any { return s.converged })
+	add(figures, "Until all are Ready", func(s *site) any { return s.untilReady() })
 	add(figures, "Writes for that, the objects included", func(s *site) any { return s.installWrites })
 	add(figures, "Operator's CPU for that", func(s *site) any { return s.operatorCPU })
 	add(figures, "API server's CPU for that", func(s *site) any { return s.apiServerCPU })
@@ -67,7 +67,8 @@ func scaleTargets(sites []*site) report.Targets {
 		if small := sites[0]; s.servers > small.servers {
 			growth := float64(s.servers) / float64(small.servers)
 			targets.AtMost(s.name+" ÷ small: CPU for a call", s.call.cpu()/small.call.cpu(), 1.1)
-			targets.AtMost(s.name+" ÷ small: time until Ready", s.converged.Seconds()/small.converged.Seconds(), growth)
+			targets.AtMost(s.name+" ÷ small: time until Ready", s.untilReady().Seconds()/small.untilReady().Seconds(), growth)
+			targets.AtMost(s.name+" ÷ small: writes for that", float64(s.installWrites)/float64(small.installWrites), growth)
 			targets.AtMost(s.name+" ÷ small: operator's memory", s.operatorMiB/small.operatorMiB, growth)
 			targets.AtMost(s.name+" ÷ small: token service's memory", s.tokenServiceMiB/small.tokenServiceMiB, growth)
 		}
