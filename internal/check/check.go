@@ -14,9 +14,9 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
 	"github.com/chokepoint-operator/chokepoint/internal/inventory"
@@ -73,7 +73,10 @@ type Files struct {
 
 	// incomplete is true if some object could not be read, so that references to it would dangle.
 	incomplete bool
+	namespace  string
 	sources    map[string]*manifest.Object
+	// valid are the objects that were admitted with no remark.
+	valid map[manifest.Spelling]metav1.Object
 	// secrets says of each Secret in the files whether it is labelled as a credential.
 	secrets map[string]bool
 }
@@ -87,7 +90,16 @@ func nameOf(kind string, object metav1.Object) string {
 
 // Read validates the manifests at paths. Objects that name no namespace go to the given one.
 func Read(ctx context.Context, stdin io.Reader, namespace string, paths ...string) (*Files, error) {
-	files := &Files{sources: map[string]*manifest.Object{}, secrets: map[string]bool{}, Problems: []Problem{}}
+	return (&Files{namespace: namespace}).ReadOther(ctx, stdin, paths...)
+}
+
+// ReadOther reads another version of the manifests. It validates only the objects that differ.
+func (f *Files) ReadOther(ctx context.Context, stdin io.Reader, paths ...string) (*Files, error) {
+	namespace := f.namespace
+	files := &Files{
+		Problems: []Problem{}, namespace: namespace,
+		sources: map[string]*manifest.Object{}, valid: map[manifest.Spelling]metav1.Object{}, secrets: map[string]bool{},
+	}
 	sources, err := manifest.Read(stdin, paths...)
 	unreadable, partial := errors.AsType[manifest.Errors](err)
 	if err != nil && !partial {
@@ -107,14 +119,14 @@ func Read(ctx context.Context, stdin io.Reader, namespace string, paths ...strin
 	}
 
 	results := make([]admitted, len(sources))
-	var group errgroup.Group
-	group.SetLimit(goruntime.GOMAXPROCS(0))
-	for i, source := range sources {
-		if isOurs(source) {
-			group.Go(func() error { results[i] = admit(ctx, kinds, scheme, source, namespace); return nil })
+	workqueue.ParallelizeUntil(ctx, goruntime.GOMAXPROCS(0), len(sources), func(i int) {
+		if results[i].object = f.valid[sources[i].Spelling()]; results[i].object == nil && isOurs(sources[i]) {
+			results[i] = admit(ctx, kinds, scheme, sources[i], namespace)
 		}
+	})
+	if err := ctx.Err(); err != nil {
+		return nil, err
 	}
-	_ = group.Wait() // No step returns an error.
 
 	objects := inventory.Objects{FromFiles: true, NamespaceLabels: map[string]map[string]string{}}
 	for i, source := range sources {
@@ -190,6 +202,9 @@ func (f *Files) add(source *manifest.Object, result admitted, objects *inventory
 		f.report(source, Warning, policy.Finding{Reason: ReasonDuplicate, Message: fmt.Sprintf("this replaces the one at %s", earlier.At(""))})
 	}
 	f.sources[Name(result.object)] = source
+	if len(result.warnings) == 0 {
+		f.valid[source.Spelling()] = result.object
+	}
 }
 
 func (f *Files) report(source *manifest.Object, severity string, findings ...policy.Finding) {

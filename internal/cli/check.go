@@ -72,7 +72,7 @@ name no namespace are in the one that -n gives, or else in default.`,
 		files.Lint(now, *notice)
 		report := &checkReport{Objects: files.Objects, Errors: files.Count(check.Error), Warnings: files.Count(check.Warning), Problems: files.Problems}
 		if len(*base) > 0 && report.Errors == 0 {
-			before, err := check.Read(cmd.Context(), cmd.InOrStdin(), namespace, *base...)
+			before, err := files.ReadOther(cmd.Context(), cmd.InOrStdin(), *base...)
 			if err != nil {
 				return err
 			}

@@ -3,6 +3,7 @@ package manifest
 import (
 	"bufio"
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -22,6 +23,7 @@ import (
 type document struct {
 	start  Position
 	text   []byte
+	digest [sha256.Size]byte
 	isJSON bool
 	root   *yamlv3.Node
 }

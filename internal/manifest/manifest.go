@@ -4,17 +4,21 @@ package manifest
 
 import (
 	"bytes"
+	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	"k8s.io/client-go/util/workqueue"
 )
 
 // MaxFileBytes is the size of the largest file that is read.
@@ -151,11 +155,16 @@ func (r *reader) readFile(stdin io.Reader, path string, inDirectory bool) error 
 func (r *reader) parse(file string, data []byte, inDirectory bool) {
 	data, _ = io.ReadAll(Text(bytes.NewReader(data))) // Neither the reader nor the decoder fails.
 	documents, failure := split(file, data)
-	for _, document := range documents {
-		if value, err := document.decode(); err != nil {
-			r.errors = append(r.errors, err)
+	values, faults := make([]any, len(documents)), make([]*Error, len(documents))
+	workqueue.ParallelizeUntil(context.Background(), runtime.GOMAXPROCS(0), len(documents), func(i int) {
+		documents[i].digest = sha256.Sum256(documents[i].text)
+		values[i], faults[i] = documents[i].decode()
+	})
+	for i, value := range values {
+		if faults[i] != nil {
+			r.errors = append(r.errors, faults[i])
 		} else if value != nil && (!inDirectory || resemblesObject(value)) {
-			r.add(document, "", value)
+			r.add(documents[i], "", value)
 		}
 	}
 	if failure != nil {

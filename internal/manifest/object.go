@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"crypto/sha256"
 	"strconv"
 	"strings"
 
@@ -15,6 +16,16 @@ type Object struct {
 	// path leads to the object in its document, if that is a list.
 	path string
 }
+
+// Spelling is equal for two objects only if they were written alike, in whichever file.
+type Spelling struct {
+	document [sha256.Size]byte
+	isJSON   bool
+	path     string
+}
+
+// Spelling identifies the text that the object was read from.
+func (o *Object) Spelling() Spelling { return Spelling{o.document.digest, o.document.isJSON, o.path} }
 
 // At returns where a field, such as spec.access[0].server, is written. For one that is absent, it
 // returns where its nearest parent is. It is not safe for concurrent use.
