@@ -32,6 +32,7 @@ const (
 	ownKeyPrefix = "own-"
 	// operatorTimeout is how long a command waits for the operator to act.
 	operatorTimeout = time.Minute
+	operatorPoll    = 25 * time.Millisecond
 )
 
 func (a *app) key() *cobra.Command {
@@ -55,7 +56,7 @@ func (a *app) onAgent(cmd *cobra.Command, run func(context.Context, *cluster.Cli
 
 // awaitAgent rereads an Agent until the operator has done something with it.
 func awaitAgent(ctx context.Context, c *cluster.Client, agent *v1alpha1.Agent, done func() bool) error {
-	err := wait.PollUntilContextTimeout(ctx, pollInterval/2, operatorTimeout, true, func(ctx context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(ctx, operatorPoll, operatorTimeout, true, func(ctx context.Context) (bool, error) {
 		var current v1alpha1.Agent
 		if err := c.Get(ctx, client.ObjectKeyFromObject(agent), &current); err != nil {
 			return false, err

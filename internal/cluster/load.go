@@ -1,11 +1,12 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
+	"sync"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -25,14 +26,23 @@ func Key(id string) client.ObjectKey {
 // Part reads some objects. Parts that run together must fill different fields.
 type Part func(context.Context, *inventory.Objects) error
 
+// together reads parts at once. Of several errors it returns the first part's, the same each time.
+func together(parts ...Part) Part {
+	return func(ctx context.Context, objects *inventory.Objects) error {
+		var reading sync.WaitGroup
+		errs := make([]error, len(parts))
+		for i, part := range parts {
+			reading.Go(func() { errs[i] = part(ctx, objects) })
+		}
+		reading.Wait()
+		return cmp.Or(errs...)
+	}
+}
+
 // Load reads parts at once, and then the namespace labels that they depend on.
 func (c *Client) Load(ctx context.Context, parts ...Part) (*inventory.Inventory, error) {
 	var objects inventory.Objects
-	group, groupCtx := errgroup.WithContext(ctx)
-	for _, part := range parts {
-		group.Go(func() error { return part(groupCtx, &objects) })
-	}
-	if err := group.Wait(); err != nil {
+	if err := together(parts...)(ctx, &objects); err != nil {
 		return nil, err
 	}
 	if err := c.readLabels(ctx, &objects); err != nil {
@@ -131,22 +141,24 @@ func (c *Client) Agent(id string) Part {
 
 // Servers reads the McpServers and ToolReviews of a namespace, or Everywhere.
 func (c *Client) Servers(namespace string) Part {
-	return func(ctx context.Context, objects *inventory.Objects) (err error) {
-		if objects.Servers, err = List[*v1alpha1.McpServer](ctx, c, &v1alpha1.McpServerList{}, namespace); err == nil {
-			objects.Reviews, err = List[*v1alpha1.ToolReview](ctx, c, &v1alpha1.ToolReviewList{}, namespace)
-		}
+	return together(func(ctx context.Context, objects *inventory.Objects) (err error) {
+		objects.Servers, err = List[*v1alpha1.McpServer](ctx, c, &v1alpha1.McpServerList{}, namespace)
 		return err
-	}
+	}, func(ctx context.Context, objects *inventory.Objects) (err error) {
+		objects.Reviews, err = List[*v1alpha1.ToolReview](ctx, c, &v1alpha1.ToolReviewList{}, namespace)
+		return err
+	})
 }
 
 // Agents reads the Agents and Delegations of a namespace, or Everywhere.
 func (c *Client) Agents(namespace string) Part {
-	return func(ctx context.Context, objects *inventory.Objects) (err error) {
-		if objects.Agents, err = List[*v1alpha1.Agent](ctx, c, &v1alpha1.AgentList{}, namespace); err == nil {
-			objects.Delegations, err = List[*v1alpha1.Delegation](ctx, c, &v1alpha1.DelegationList{}, namespace)
-		}
+	return together(func(ctx context.Context, objects *inventory.Objects) (err error) {
+		objects.Agents, err = List[*v1alpha1.Agent](ctx, c, &v1alpha1.AgentList{}, namespace)
 		return err
-	}
+	}, func(ctx context.Context, objects *inventory.Objects) (err error) {
+		objects.Delegations, err = List[*v1alpha1.Delegation](ctx, c, &v1alpha1.DelegationList{}, namespace)
+		return err
+	})
 }
 
 // readLabels asks only if a selector needs them, since few users may read namespaces.
