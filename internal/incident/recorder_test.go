@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"runtime"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
 	"github.com/chokepoint-operator/chokepoint/internal/incident"
+	"github.com/chokepoint-operator/chokepoint/test/heap"
 )
 
 type store struct {
@@ -83,18 +83,11 @@ func TestAnIncidentOutlastsAnOutageOfTheAPIServer(t *testing.T) {
 	})
 }
 
-func heapInUse() uint64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return stats.HeapAlloc
-}
-
 func TestAFloodStaysUnderTheCapAndSparesOthers(t *testing.T) {
 	run(t, func(t *testing.T, recorder *incident.Recorder, s *store) {
 		const seconds = 10
 		var spared []string
-		var early uint64
+		var early int64
 		for i := range 50_000 {
 			recorder.Record("state", false, &v1alpha1.IncidentSpec{Reason: v1alpha1.ReasonTokenInvalid, Message: fmt.Sprint(i)})
 			if i%2 == 0 {
@@ -104,7 +97,7 @@ func TestAFloodStaysUnderTheCapAndSparesOthers(t *testing.T) {
 			}
 			switch i {
 			case 10_000:
-				early = heapInUse()
+				early = heap.Live()
 			case 25_000:
 				spared = append(spared, recorder.Record("ns", true, refusalOf("shared", "alice", "wipe")), recorder.Record("ns", true, refusalOf("quiet", "bob", "wipe")))
 			}
@@ -112,7 +105,7 @@ func TestAFloodStaysUnderTheCapAndSparesOthers(t *testing.T) {
 				time.Sleep(seconds * time.Second / 100)
 			}
 		}
-		require.Less(t, heapInUse(), early+2<<20)
+		require.Less(t, heap.Live(), early+2<<20)
 		s.with(func() {
 			require.LessOrEqual(t, s.writes, incident.KnownWriteBurst+incident.UnknownWriteBurst+seconds*(incident.KnownWritesPerSecond+incident.UnknownWritesPerSecond))
 			for _, code := range spared {

@@ -10,6 +10,8 @@ import (
 )
 
 const (
+	// wholeSize is the size up to which a reply that has arrived is sent whole.
+	wholeSize = 256 << 10
 	// directSize is the size from which a write costs less than a copy.
 	directSize  = 32 << 10
 	rewriteStep = 16 << 10
@@ -66,7 +68,7 @@ func (r *Relay) Start(x *Exchange, from *Response, mediaType string, rewriter Re
 }
 
 // mustFlush holds an event back only while more has already arrived.
-func (r *Relay) mustFlush() bool { return len(r.out.B) >= gatherSize || r.events && r.from.Waiting() }
+func (r *Relay) mustFlush() bool { return len(r.out.B) >= wholeSize || r.events && r.from.Waiting() }
 
 // gathering says which reads may wait for more, so that a long reply takes few writes. Nobody can
 // use a part of a message, but an event must not wait behind the next.
@@ -97,7 +99,7 @@ func (r *Relay) rewrite(piece []byte, readErr error) (done bool, err error) {
 	// Rewriting goes in steps, since what follows one may again pass as it is.
 	for more := true; more && err == nil; more = len(piece) > 0 {
 		skimmed := r.rewriter.Skim(piece)
-		if r.to == nil && !done && skimmed >= directSize {
+		if r.to == nil && (skimmed >= wholeSize || skimmed >= directSize && !done) {
 			r.unchanged, r.unread = piece[:skimmed], piece[skimmed:]
 			return false, nil
 		}

@@ -13,12 +13,14 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/chokepoint-operator/chokepoint/internal/wire"
+	"github.com/chokepoint-operator/chokepoint/test/heap"
 )
 
 // doubling passes all but a mark, which it doubles.
@@ -73,7 +75,7 @@ func overBothSchemes(t *testing.T, server http.HandlerFunc, test func(t *testing
 func randomWrites(seed int) (writes [][]byte) {
 	random := rand.New(rand.NewPCG(uint64(seed), 5))
 	for range 1 + random.IntN(6) {
-		write := make([]byte, []int{2, 1 << 10, 4 << 10, 17 << 10, 32 << 10, 256 << 10, 600 << 10}[random.IntN(7)]+random.IntN(3)-1)
+		write := make([]byte, []int{2, 1 << 10, 4 << 10, 17 << 10, 32 << 10, 64 << 10, 256 << 10, 512 << 10}[random.IntN(8)]+random.IntN(3)-1)
 		for i := range write {
 			write[i] = 'a' + byte(random.IntN(26))
 		}
@@ -118,7 +120,7 @@ func TestAnEventDoesNotWaitBehindAnUnfinishedOne(t *testing.T) {
 		w.(http.Flusher).Flush()
 		<-r.Context().Done()
 	}, func(t *testing.T, get func(string) *http.Response) {
-		for _, size := range []int{1, 2 << 10, 40 << 10, 256<<10 - 7, 256<<10 - 8, 700 << 10} {
+		for _, size := range []int{1, 2 << 10, 40 << 10, 512<<10 - 7, 512<<10 - 8, 700 << 10} {
 			response := get(strconv.Itoa(size))
 			lines := bufio.NewReader(response.Body)
 			for _, length := range []int{len("data: \n") + size, 1} {
@@ -141,5 +143,24 @@ func TestALongReplyThatBreaksOffIsNotPassedAsWhole(t *testing.T) {
 		defer response.Body.Close()
 		_, err := io.ReadAll(response.Body)
 		require.ErrorIs(t, err, io.ErrUnexpectedEOF)
+	})
+}
+
+func TestCallersWhoDoNotReadHoldLittleMemory(t *testing.T) {
+	const callers, eachAtMost = 160, int64(420 << 10)
+	var written atomic.Int64
+	text := bytes.Repeat([]byte("a"), 1<<20)
+	overBothSchemes(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", wire.JSON)
+		for err := error(nil); err == nil; written.Add(1) {
+			_, err = w.Write(text)
+		}
+	}, func(t *testing.T, get func(string) *http.Response) {
+		before := heap.Live()
+		for range callers {
+			defer get("").Body.Close()
+		}
+		require.Eventually(t, func() bool { return written.Swap(0) == 0 }, time.Minute, 200*time.Millisecond)
+		require.Less(t, (heap.Live()-before)/callers, eachAtMost)
 	})
 }

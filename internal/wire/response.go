@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"net"
-	"sync"
 
 	"github.com/valyala/fasthttp"
 )
@@ -19,11 +18,6 @@ var (
 	ErrNotHTTP = errors.New("the reply is not valid HTTP/1.1, or its headers are larger than 16 KiB")
 )
 
-// gatherSize is how much of a reply is gathered for one write. A shorter reply is sent whole.
-const gatherSize = 256 << 10
-
-var pieces = sync.Pool{New: func() any { return new([gatherSize]byte) }}
-
 // Response is a reply whose body is still arriving.
 type Response struct {
 	client  *Client
@@ -33,7 +27,7 @@ type Response struct {
 	release func(reuse bool)
 	ctx     context.Context
 	disarm  func() bool
-	piece   *[gatherSize]byte
+	piece   []byte
 
 	complete, reusable bool
 }
@@ -99,10 +93,10 @@ func (r *Response) next(gathers func(read []byte) bool) ([]byte, error) {
 		_, _ = r.reader.Peek(1) // The read below meets the same error.
 	}
 	if r.piece == nil {
-		r.piece = pieces.Get().(*[gatherSize]byte)
+		r.piece = takePiece(r.http.Header.ContentLength())
 	}
-	n, err := r.http.BodyStream().Read(r.piece[:])
-	for more := n; err == nil && n < gatherSize && gathers(r.piece[n-more:n]); n += more {
+	n, err := r.http.BodyStream().Read(r.piece)
+	for more := n; err == nil && n < len(r.piece) && gathers(r.piece[n-more:n]); n += more {
 		more, err = r.http.BodyStream().Read(r.piece[n:])
 	}
 	if r.complete = err == io.EOF; err != nil && !r.complete { //nolint:errorlint // Read returns it bare.
@@ -126,10 +120,8 @@ func (r *Response) explain(err error) error {
 }
 
 func (r *Response) releasePiece() {
-	if r.piece != nil {
-		pieces.Put(r.piece)
-		r.piece = nil
-	}
+	returnPiece(r.piece)
+	r.piece = nil
 }
 
 // Close ends the reply. If its body was not read to the end, that closes the connection, which

@@ -12,7 +12,7 @@ const (
 	// fasthttp write from and then reuse. A larger write is a part of the chunk itself.
 	copiedSize = 17 << 10
 	// heldSize is about the most that it holds in copies.
-	heldSize = 2 * gatherSize
+	heldSize = largePiece + smallPiece
 )
 
 // socket lies under a caller's connection and its TLS. It joins the writes of a chunk, which would

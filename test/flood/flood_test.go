@@ -15,6 +15,7 @@ import (
 	api "github.com/chokepoint-operator/chokepoint/api/v1alpha1"
 	"github.com/chokepoint-operator/chokepoint/internal/incident"
 	"github.com/chokepoint-operator/chokepoint/test/harness"
+	"github.com/chokepoint-operator/chokepoint/test/heap"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
@@ -48,10 +49,10 @@ func TestAFloodOfRefusalsSparesTheAPIServerAndRealPeople(t *testing.T) {
 	}
 
 	flood(0, 50_000)
-	midway := harness.LiveHeap()
+	midway := heap.Live()
 	code := e.Call(url, person, "read", nil).Reference()
 	flood(50_000, 100_000)
-	require.Less(t, harness.LiveHeap()-midway, int64(16<<20))
+	require.Less(t, heap.Live()-midway, int64(16<<20))
 	require.Equal(t, "alice", e.Incident(code).Spec.Subject)
 
 	var written api.IncidentList

@@ -15,7 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/chokepoint-operator/chokepoint/test/harness"
+	"github.com/chokepoint-operator/chokepoint/test/heap"
 )
 
 func TestAGibibyteStreamsThroughInConstantMemory(t *testing.T) {
@@ -29,11 +29,11 @@ func TestAGibibyteStreamsThroughInConstantMemory(t *testing.T) {
 		}
 		events(w, tail)
 	})
-	before, reply := harness.LiveHeap(), f.open(f.alice, callRead)
+	before, reply := heap.Live(), f.open(f.alice, callRead)
 	for range 8 {
 		_, err := io.CopyN(io.Discard, reply, 128<<20)
 		require.NoError(t, err)
-		require.Less(t, harness.LiveHeap()-before, int64(32<<20))
+		require.Less(t, heap.Live()-before, int64(32<<20))
 	}
 	require.Len(t, reply.rest(), len(head+tail))
 }
@@ -99,7 +99,7 @@ func TestVanishingClientsLeaveNothingBehind(t *testing.T) {
 
 func TestLargeBodiesShareAMemoryCapWhileOthersAreServed(t *testing.T) {
 	f := setUp(t, "")
-	before := harness.LiveHeap()
+	before := heap.Live()
 	start := strings.Repeat(" ", 32<<10)
 	for range 40 {
 		f.dial(16<<20, start)
@@ -114,7 +114,7 @@ func TestLargeBodiesShareAMemoryCapWhileOthersAreServed(t *testing.T) {
 	require.Equal(t, http.StatusRequestEntityTooLarge, f.Do(endless).Status)
 
 	require.Equal(t, done, string(f.Post(f.url, f.bob, callRead+strings.Repeat(" ", 1<<20)).Body))
-	require.Less(t, harness.LiveHeap()-before, int64(96<<20))
+	require.Less(t, heap.Live()-before, int64(96<<20))
 }
 
 func TestABodyIsNotKeptWhileItsReplyStreams(t *testing.T) {
@@ -124,11 +124,11 @@ func TestABodyIsNotKeptWhileItsReplyStreams(t *testing.T) {
 		m.Body = ""
 		h(w, m)
 	})
-	before, large := harness.LiveHeap(), request("tools/call", `{"name":"read","arguments":{"a":"`+strings.Repeat("x", 4<<20)+`"}}`)
+	before, large := heap.Live(), request("tools/call", `{"name":"read","arguments":{"a":"`+strings.Repeat("x", 4<<20)+`"}}`)
 	for range 16 {
 		f.open(f.alice, large)
 	}
-	require.Less(t, harness.LiveHeap()-before, int64(48<<20))
+	require.Less(t, heap.Live()-before, int64(48<<20))
 }
 
 type spaces struct{}
