@@ -39,6 +39,7 @@ bench: build ## Measure the built programs: see docs/performance.md. ARGS go to 
 
 lint: ## Run go vet, golangci-lint, ruff and mypy.
 	set -e; for module in $(MODULES); do (cd $$module && go vet -tags e2e ./... && $(WITH_TOOLS) lint golangci-lint run); done
+	GOEXPERIMENT= $(WITH_TOOLS) lint golangci-lint run ./internal/bytescan
 	$(WITH_TOOLS) lint ruff check
 	$(WITH_TOOLS) lint ruff format --check
 	$(if $(SHIPPED_PYTHON),$(WITH_TOOLS) lint mypy --strict --ignore-missing-imports $(SHIPPED_PYTHON))
