@@ -12,11 +12,14 @@ import (
 // MaxExpanded bounds what a stored document may expand to.
 const MaxExpanded = 32 << 20
 
-// Compress packs a document. It favours speed, since a revocation waits for it.
+// level favours speed, since a revocation waits. The fastest misses repeats that lie far apart.
+const level = 2
+
+// Compress packs a document.
 func Compress(document []byte) []byte {
 	var packed bytes.Buffer
-	writer, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed) // The level is valid.
-	_, _ = writer.Write(document)                             // Writes to memory cannot fail.
+	writer, _ := gzip.NewWriterLevel(&packed, level) // The level is valid.
+	_, _ = writer.Write(document)                    // Writes to memory cannot fail.
 	_ = writer.Close()
 	return packed.Bytes()
 }
