@@ -111,6 +111,14 @@ func TestBaseShowsWhoGainsAndWhoLoses(t *testing.T) {
 	require.Equal(t, 2, strings.Count(comment, "\n```"), "a name cannot end the fence")
 }
 
+func TestBaseKeepsTheItemsOfAnUnchangedListApart(t *testing.T) {
+	const item = "\n- {apiVersion: chokepoint.dev/v1alpha1, kind: Delegation, metadata: {name: %s, namespace: payments}, spec: {agent: bot, subjects: [{kind: User, name: %[1]s}]}}"
+	list := filepath.Join(t.TempDir(), "list.yaml")
+	require.NoError(t, os.WriteFile(list, []byte("apiVersion: v1\nkind: List\nitems:"+fmt.Sprintf(item, "bob")+fmt.Sprintf(item, "carol")), 0o600))
+	_, output := run(t, "", "check", "-f", sample, "-f", list, "--base", sample, "--base", list)
+	require.Contains(t, output, "Nobody's access changes.")
+}
+
 func TestCanIJudgesFiles(t *testing.T) {
 	ask := func(manifests string, args ...string) (int, string) {
 		return run(t, manifests, append([]string{"can-i", "-f", "-", "-n", "payments", "--agent", "bot", "issues", "close_issue"}, args...)...)

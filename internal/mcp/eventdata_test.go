@@ -51,3 +51,13 @@ func TestALongLineOfDataPassesUncopiedUpToItsEnd(t *testing.T) {
 		require.Equal(t, ` 1],"tools":[]}}`+"\n\n", string(out))
 	}
 }
+
+func TestALongEventIsTheSameWhereverItsNextLineIsSplit(t *testing.T) {
+	head := `data: {"result":{"content":["` + strings.Repeat("x", 200<<10) + `",`
+	const rest = "\n: \"]\ndata: 1],\"tools\":[{\"name\":\"wipe\"}]}}\n\n"
+	for split := range len(rest) {
+		got, err := filter(head+rest, true, inPiecesOf(len(head)+split, len(rest)))
+		require.NoError(t, err)
+		require.Equal(t, ` 1],"tools":[]}}`+"\n: \"]\n\n", strings.TrimPrefix(got, head), "split at %d", split)
+	}
+}

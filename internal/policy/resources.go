@@ -96,7 +96,7 @@ func AgentKeys(agent *v1alpha1.Agent) []AgentKey {
 	return keys
 }
 
-// parseKey remembers its results, since each compile reads the keys of every agent.
+// parseKey remembers its results, since an Agent's keys are read anew at each change of it or its Delegations.
 var parseKey = memoize(100_000, func(text string) *AgentKey {
 	public, err := token.ParsePublicKey(text)
 	if err != nil {

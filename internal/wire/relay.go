@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// wholeSize is the size up to which a reply that has arrived is sent whole.
+	// wholeSize is the size up to which a reply may be sent whole.
 	wholeSize = 256 << 10
 	// directSize is the size from which a write costs less than a copy.
 	directSize  = 32 << 10
@@ -19,7 +19,7 @@ const (
 
 // Rewriter turns the server's bytes into the caller's. Its methods append to out what may be sent.
 type Rewriter interface {
-	// Skim counts the leading bytes of a piece that pass as they are. Rewrite gets the rest.
+	// Skim counts the leading bytes of a piece that pass as they are. Rewrite gets what follows.
 	Skim(piece []byte) int
 	Rewrite(out, piece []byte) ([]byte, error)
 	// Finish is called at the end of the server's body.
@@ -71,12 +71,12 @@ func (r *Relay) Start(x *Exchange, from *Response, mediaType string, rewriter Re
 func (r *Relay) mustFlush() bool { return len(r.out.B) >= wholeSize || r.events && r.from.Waiting() }
 
 // gathering says which reads may wait for more, so that a long reply takes few writes. Nobody can
-// use a part of a message, but an event must not wait behind the next.
+// use a part of a message, but neither an event nor the headers may wait behind the next.
 func (r *Relay) gathering() func(read []byte) bool {
 	switch {
 	case !r.events:
 		return always
-	case r.out == nil || len(r.out.B) == 0:
+	case r.to != nil && (r.out == nil || len(r.out.B) == 0):
 		return withinLongLine
 	default:
 		return never
@@ -127,7 +127,8 @@ func (r *Relay) pass(unchanged []byte) error {
 	return err
 }
 
-// write sends chunks. The last of a reply wait for its closing mark, which fasthttp sends next.
+// write sends chunks. The last of a reply wait for its closing mark, which fasthttp sends once the
+// exchange has ended.
 func (r *Relay) write(last bool, chunks ...[]byte) (err error) {
 	socket := &r.exchange.conn.socket
 	socket.cork()

@@ -1,7 +1,6 @@
 package wire_test
 
 import (
-	"bufio"
 	"bytes"
 	"crypto/tls"
 	"errors"
@@ -61,7 +60,7 @@ func overBothSchemes(t *testing.T, server http.HandlerFunc, test func(t *testing
 		t.Run(scheme, func(t *testing.T) {
 			address, _, _ := serve(t, &wire.Server{TLS: config, Handler: relay})
 			caller := *certified.Client()
-			caller.Timeout = time.Minute
+			caller.Timeout = 30 * time.Second
 			test(t, func(query string) *http.Response {
 				response, err := caller.Get(scheme + "://" + address + "/?" + query)
 				require.NoError(t, err)
@@ -110,25 +109,37 @@ func TestAReplyArrivesWholeHoweverItIsWritten(t *testing.T) {
 	})
 }
 
-func TestAnEventDoesNotWaitBehindAnUnfinishedOne(t *testing.T) {
+func TestNothingWaitsBehindAnUnfinishedEvent(t *testing.T) {
+	unfinished := "data: " + strings.Repeat("b", 2<<10)
+	proceed := make(chan []string)
 	overBothSchemes(t, func(w http.ResponseWriter, r *http.Request) {
-		size, _ := strconv.Atoi(r.URL.RawQuery)
 		w.Header().Set("Content-Type", wire.EventStream)
-		for _, write := range []string{"data: " + strings.Repeat("a", size) + "\n\n", "data: " + strings.Repeat("b", 8<<10)} {
-			_, _ = io.WriteString(w, write)
-		}
-		w.(http.Flusher).Flush()
-		<-r.Context().Done()
-	}, func(t *testing.T, get func(string) *http.Response) {
-		for _, size := range []int{1, 2 << 10, 40 << 10, 512<<10 - 7, 512<<10 - 8, 700 << 10} {
-			response := get(strconv.Itoa(size))
-			lines := bufio.NewReader(response.Body)
-			for _, length := range []int{len("data: \n") + size, 1} {
-				line, err := lines.ReadString('\n')
-				require.NoError(t, err, "size %d", size)
-				require.Len(t, line, length)
+		for writes := []string{unfinished}; ; {
+			for _, write := range writes {
+				_, _ = io.WriteString(w, write)
 			}
-			require.NoError(t, response.Body.Close())
+			w.(http.Flusher).Flush()
+			select {
+			case writes = <-proceed:
+			case <-r.Context().Done():
+				return
+			}
+		}
+	}, func(t *testing.T, get func(string) *http.Response) {
+		response := get("")
+		defer response.Body.Close()
+		for _, lineEnd := range []string{"\n", "\r"} {
+			for _, size := range []int{1, 3 << 10, 40 << 10, 512<<10 - 1, 512 << 10, 700 << 10} {
+				rest := strings.Repeat("a", size) + lineEnd + lineEnd
+				// Each write is a chunk of its own, if it is over net/http's buffer of 2 KiB.
+				for _, writes := range [][]string{{rest, unfinished}, {rest + unfinished}} {
+					proceed <- writes
+					got := make([]byte, len(unfinished+rest))
+					_, err := io.ReadFull(response.Body, got)
+					require.NoError(t, err, "size %d", size)
+					require.True(t, unfinished+rest == string(got), "size %d", size)
+				}
+			}
 		}
 	})
 }

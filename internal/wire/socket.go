@@ -26,6 +26,8 @@ type socket struct {
 	copies  *buffer.Buffer
 	large   []byte
 	largeAt int
+	// failed refuses all later writes, whose writers would not know of the gap before them.
+	failed error
 }
 
 // cork holds writes back. A large one must stay unchanged until uncork.
@@ -36,18 +38,21 @@ func (s *socket) cork() {
 }
 
 // uncork sends what was held back. If another write follows at once, copies wait for that.
-func (s *socket) uncork(followed bool) (err error) {
+func (s *socket) uncork(followed bool) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.corked = false; s.copies != nil && (!followed || s.large != nil) {
-		_, err = s.send(nil)
+		_, s.failed = s.send(nil)
 	}
-	return err
+	return s.failed
 }
 
-func (s *socket) Write(p []byte) (int, error) {
+func (s *socket) Write(p []byte) (n int, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.failed != nil {
+		return 0, s.failed
+	}
 	if s.corked && s.copies == nil {
 		s.copies = buffer.Get()
 	}
@@ -57,7 +62,8 @@ func (s *socket) Write(p []byte) (int, error) {
 	case s.corked && len(p) > copiedSize && s.large == nil:
 		s.large, s.largeAt = p, len(s.copies.B)
 	default:
-		return s.send(p)
+		n, s.failed = s.send(p)
+		return n, s.failed
 	}
 	return len(p), nil
 }
