@@ -34,7 +34,7 @@ const (
 // NewManager returns the whole operator, ready to Start.
 func NewManager(kube *rest.Config, config Config) (manager.Manager, error) {
 	kube = rest.CopyConfig(kube)
-	kube.QPS = -1 // A revocation must not queue behind other requests. Bulk writes are paced where they are made.
+	kube.QPS = -1 // A revocation must not queue behind other requests. Statuses give way to policies.
 	mgr, err := manager.New(kube, ManagerOptions(config))
 	if err != nil {
 		return nil, err

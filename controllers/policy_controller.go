@@ -82,8 +82,7 @@ func (o *operator) reconcilePolicy(ctx context.Context, key types.NamespacedName
 	if server == nil || server.DeletionTimestamp != nil {
 		return time.Time{}, o.removePolicy(ctx, key)
 	}
-	o.policyWrites.Add(1)
-	defer o.policyWrites.Add(-1)
+	defer o.policyWrites.take()()
 	written, err := o.writePolicy(ctx, server)
 	switch {
 	case err == nil:

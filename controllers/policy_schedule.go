@@ -1,21 +1,16 @@
 package controllers
 
 import (
-	"context"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
 	"github.com/chokepoint-operator/chokepoint/internal/policy"
 )
-
-// longestGivingWay keeps statuses moving through a sync that never pauses.
-const longestGivingWay = 250 * time.Millisecond
 
 // effect is what a change may do to access.
 type effect int
@@ -78,12 +73,4 @@ func (o *operator) schedulePolicy(server types.NamespacedName, before, after cli
 	default:
 		return urgently
 	}
-}
-
-// giveWayToPolicies holds back a status that a sync brings by the thousand, while policies are being
-// written. Each request in flight slows the others, and a revocation may be among them.
-func (o *operator) giveWayToPolicies(ctx context.Context) {
-	_ = wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, longestGivingWay, true, func(context.Context) (bool, error) {
-		return o.policyWrites.Load() == 0, nil
-	}) // After the time-out the status has its turn.
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -38,8 +37,7 @@ type operator struct {
 	// sentPolicies holds the data last meant for each policy Secret.
 	sentPolicies sync.Map
 	roster       roster
-	// policyWrites counts those in progress.
-	policyWrites atomic.Int32
+	policyWrites *rightOfWay
 
 	ledger   *ledger
 	recorder events.EventRecorder
@@ -54,12 +52,13 @@ func Setup(mgr manager.Manager, config Config) error {
 		return errors.New("image is required")
 	}
 	o := &operator{
-		config:   config,
-		client:   mgr.GetClient(),
-		live:     mgr.GetAPIReader(),
-		ledger:   newLedger(),
-		recorder: mgr.GetEventRecorder(operatorName),
-		roster:   roster{members: map[types.NamespacedName]*policy.Member{}},
+		config:       config,
+		client:       mgr.GetClient(),
+		live:         mgr.GetAPIReader(),
+		ledger:       newLedger(),
+		policyWrites: newRightOfWay(),
+		recorder:     mgr.GetEventRecorder(operatorName),
+		roster:       roster{members: map[types.NamespacedName]*policy.Member{}},
 	}
 	var err error
 	labelled := labels.SelectorFromSet(labels.Set{v1alpha1.CredentialLabel: "true"})

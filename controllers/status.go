@@ -101,7 +101,9 @@ func (o *operator) saveStatus(ctx context.Context, before, after client.Object) 
 	}
 	_, bulk := after.(*v1alpha1.Delegation)
 	if bulk || onlyRevisionDiffers(before, after) {
-		o.giveWayToPolicies(ctx)
+		if err := o.policyWrites.giveWay(ctx); err != nil {
+			return err
+		}
 	}
 	if err := o.client.Status().Update(ctx, after); err != nil {
 		return client.IgnoreNotFound(err)
