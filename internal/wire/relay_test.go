@@ -110,13 +110,13 @@ func TestAReplyArrivesWholeHoweverItIsWritten(t *testing.T) {
 }
 
 func TestNothingWaitsBehindAnUnfinishedEvent(t *testing.T) {
-	unfinished := "data: " + strings.Repeat("b", 2<<10)
+	unfinished := "data: " + strings.Repeat("b", 3<<10)
 	proceed := make(chan []string)
 	overBothSchemes(t, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", wire.EventStream)
 		for writes := []string{unfinished}; ; {
 			for _, write := range writes {
-				_, _ = io.WriteString(w, write)
+				_, _ = w.Write([]byte(write))
 			}
 			w.(http.Flusher).Flush()
 			select {
