@@ -38,13 +38,21 @@ func NewClient(target *url.URL, dialer *net.Dialer, roots func() *x509.CertPool,
 	}
 	address := net.JoinHostPort(target.Hostname(), port)
 	dial := func(string) (net.Conn, error) {
-		if target.Scheme != "https" {
-			return dialer.Dial("tcp", address)
+		conn, err := dialer.Dial("tcp", address)
+		if err != nil {
+			return nil, err
+		}
+		if conn = direct(conn); target.Scheme != "https" {
+			return conn, nil
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), handshakeTimeout)
 		defer cancel()
-		secure := tls.Dialer{NetDialer: dialer, Config: &tls.Config{RootCAs: roots(), MinVersion: tls.VersionTLS12}}
-		return secure.DialContext(ctx, "tcp", address)
+		secure := tls.Client(conn, &tls.Config{ServerName: target.Hostname(), RootCAs: roots(), MinVersion: tls.VersionTLS12})
+		if err := secure.HandshakeContext(ctx); err != nil {
+			_ = conn.Close()
+			return nil, err
+		}
+		return secure, nil
 	}
 	return &Client{host: target.Host, pool: &fasthttp.HostClient{
 		Addr: address, Dial: dial, MaxConns: math.MaxInt32, MaxIdleConnDuration: idle,

@@ -24,7 +24,7 @@ func (l listener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	conn := &callerConn{socket: socket{Conn: accepted}}
+	conn := &callerConn{socket: socket{Conn: direct(accepted)}}
 	if conn.Conn = &conn.socket; l.tls != nil {
 		conn.Conn = tls.Server(&conn.socket, l.tls)
 	}

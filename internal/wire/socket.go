@@ -73,10 +73,18 @@ func (s *socket) send(p []byte) (int, error) {
 		return s.Conn.Write(p)
 	}
 	held := len(s.copies.B) + len(s.large)
-	n, err := (&net.Buffers{s.copies.B[:s.largeAt], s.large, s.copies.B[s.largeAt:], p}).WriteTo(s.Conn)
+	n, err := writeJoined(s.Conn, s.copies.B[:s.largeAt], s.large, s.copies.B[s.largeAt:], p)
 	s.copies.Release()
 	s.copies, s.large, s.largeAt = nil, nil, 0
-	return max(0, int(n)-held), err
+	return max(0, n-held), err
+}
+
+func writeJoined(conn net.Conn, parts ...[]byte) (int, error) {
+	if conn, ok := conn.(interface{ writeJoined(...[]byte) (int, error) }); ok {
+		return conn.writeJoined(parts...)
+	}
+	n, err := (*net.Buffers)(&parts).WriteTo(conn)
+	return int(n), err
 }
 
 func (s *socket) CloseWrite() error { return closeWrite(s.Conn) }
