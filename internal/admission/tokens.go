@@ -2,6 +2,7 @@ package admission
 
 import (
 	"time"
+	"unique"
 
 	"github.com/maypok86/otter/v2"
 
@@ -19,7 +20,7 @@ const (
 // Bearer is a token whose signature was verified. T is what its user wants to keep with it.
 type Bearer[T any] struct {
 	Token  string
-	Claims *token.Claims
+	Claims token.Claims
 	Kept   T
 }
 
@@ -45,10 +46,26 @@ func (t *Tokens[T]) verify(compact []byte) (*Bearer[T], *refusal.Refusal) {
 		return bearer, nil
 	}
 	bearer := &Bearer[T]{Token: string(compact)}
-	var cause *refusal.Refusal
-	if bearer.Claims, cause = t.Trust.Verify(bearer.Token); cause != nil {
+	claims, cause := t.Trust.Verify(bearer.Token)
+	if cause != nil {
 		return nil, cause
 	}
+	shareTexts(claims)
+	bearer.Claims = *claims
 	t.verified.Set(bearer.Token, bearer)
 	return bearer, nil
+}
+
+// shareTexts keeps one copy of what many tokens say alike. With thousands in use, a call then finds
+// most of its claims in the processor's cache.
+func shareTexts(c *token.Claims) {
+	share := func(texts ...*string) {
+		for _, text := range texts {
+			*text = unique.Make(*text).Value()
+		}
+	}
+	share(&c.Audience, &c.Agent, &c.AgentUID, &c.AgentKey, &c.Provider, &c.Client, (*string)(&c.Kind))
+	for i := range c.Groups {
+		share(&c.Groups[i])
+	}
 }

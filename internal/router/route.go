@@ -42,8 +42,11 @@ func (r *router) connect(path string, to *route) error {
 
 // narrowedTokens are the Authorization headers made from one token, for each server that it was used on.
 type narrowedTokens struct {
-	mu      sync.Mutex
-	headers map[narrowing]string
+	mu sync.Mutex
+	// first spares most tokens a map, and their calls its trips to memory.
+	first       narrowing
+	firstHeader string
+	others      map[narrowing]string
 }
 
 type narrowing struct {
@@ -56,7 +59,10 @@ func narrow(bearer *admission.Bearer[narrowedTokens], to narrowing, signer *toke
 	kept := &bearer.Kept
 	kept.mu.Lock()
 	defer kept.mu.Unlock()
-	if header, ok := kept.headers[to]; ok {
+	if kept.first == to {
+		return kept.firstHeader, nil
+	}
+	if header, ok := kept.others[to]; ok {
 		return header, nil
 	}
 	compact := bearer.Token
@@ -66,9 +72,14 @@ func narrow(bearer *admission.Bearer[narrowedTokens], to narrowing, signer *toke
 			return "", err
 		}
 	}
-	if kept.headers == nil {
-		kept.headers = map[narrowing]string{}
+	header := "Bearer " + compact
+	switch {
+	case kept.firstHeader == "":
+		kept.first, kept.firstHeader = to, header
+	case kept.others == nil:
+		kept.others = map[narrowing]string{to: header}
+	default:
+		kept.others[to] = header
 	}
-	kept.headers[to] = "Bearer " + compact
-	return kept.headers[to], nil
+	return header, nil
 }

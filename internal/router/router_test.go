@@ -57,7 +57,7 @@ func newRig(t *testing.T, trusted bool, proxy http.HandlerFunc) *rig {
 
 	log := slog.New(slog.DiscardHandler)
 	trail := audit.NewTrail(io.Discard, func(context.Context, *v1alpha1.Incident, bool) error { return nil }, nil, log)
-	credentials := map[string]v1alpha1.CredentialType{"signed": v1alpha1.CredentialSignedToken, "exchange": v1alpha1.CredentialTokenExchange}
+	credentials := map[string]v1alpha1.CredentialType{"signed": v1alpha1.CredentialSignedToken, "exchange": v1alpha1.CredentialTokenExchange, "open": v1alpha1.CredentialNone}
 	go func() {
 		_ = router.Serve(t.Context(), router.Options{
 			Keys: r.keys.Load, Trail: trail, Listener: listener, Log: log, ProxyCA: func() *x509.CertPool { return roots },
@@ -90,7 +90,7 @@ func echoToken(w http.ResponseWriter, r *http.Request) {
 
 func TestAProxyGetsOnlyATokenForItself(t *testing.T) {
 	r := newRig(t, true, echoToken)
-	for server, sealed := range map[string]string{"signed": "", "exchange": "sealed"} {
+	for server, sealed := range map[string]string{"signed": "", "exchange": "sealed", "open": ""} {
 		_, _, narrowed := r.call(server, r.token)
 		claims, cause := r.keys.Load().Trust.Verify(narrowed)
 		require.Nil(t, cause)
