@@ -50,17 +50,17 @@ func (s *callSuite) targets() report.Targets {
 			if theirs == nil {
 				continue
 			}
-			name, cost := s.label(goal.of), ours.cpu()
+			name, part := s.label(goal.of), sample.total
 			if goal.router {
-				name, cost = "router", ours.cpuOf(0)
+				name, part = "router", func(s sample) float64 { return s.micros[0] }
 			}
-			targets.AtMost(fmt.Sprintf("%s: %s ÷ %s", r.work, name, s.label(goal.against)), cost/theirs.cpu(), goal.limit)
+			targets.AtMost(fmt.Sprintf("%s: %s ÷ %s", r.work, name, s.label(goal.against)), ours.ratio(part, theirs), goal.limit)
 		}
 	}
 	if one := s.trials["small"][viaBoth]; one != nil {
 		targets.AtMost("Small call: the router's share ÷ the proxy's", one.cpuOf(0)/one.cpuOf(1), 1)
 		if many := s.trials["tokens"][viaBoth]; many != nil {
-			targets.AtMost("Small call: 10,000 tokens ÷ one token", many.cpu()/one.cpu(), 1.1)
+			targets.AtMost("Small call: 10,000 tokens ÷ one token", many.ratio(sample.total, one), 1.1)
 		}
 	}
 	targets.AtMost("Idle proxy, MiB", s.idle[viaProxy], 30)

@@ -60,6 +60,16 @@ func (t *trial) cpuOf(process int) float64 {
 	return report.Median(t.samples, func(s sample) float64 { return s.micros[process] })
 }
 
+// ratio is the median over the rounds of a part of t's CPU, divided by all of another trial's. Each
+// pair ran close together, and so at about the same speed of the machine.
+func (t *trial) ratio(part func(sample) float64, other *trial) float64 {
+	ratios := make([]float64, len(t.samples))
+	for round, s := range t.samples {
+		ratios[round] = part(s) / other.samples[round].total()
+	}
+	return report.Quantile(ratios, 0.5)
+}
+
 func (t *trial) rate() float64 {
 	return report.Median(t.samples, func(s sample) float64 { return s.rate })
 }

@@ -46,6 +46,7 @@ var rows = []row{
 		{of: viaProxy, against: viaPeer, limit: 1. / 7},
 		{of: viaProxy, against: viaNginx, limit: 3},
 	}},
+	{name: "tokens", work: "10,000 different tokens", call: &upstream.Small, people: 10_000},
 	{name: "paced", work: "Small call at 1,000 a second", call: &upstream.Small, rate: 1000, compared: true, targets: []target{
 		{of: viaProxy, against: viaPeer, limit: 1. / 2},
 	}},
@@ -68,7 +69,6 @@ var rows = []row{
 	{name: "session", work: "Small call in a session", call: &upstream.Small, server: sessionServer},
 	{name: "when", work: "A `when` of three terms", call: &upstream.Conditional},
 	{name: "denied", work: "Refused call", call: &upstream.Ungranted, refused: true},
-	{name: "tokens", work: "10,000 different tokens", call: &upstream.Small, people: 10_000},
 	{name: "none", work: "Credential `None`", call: &upstream.Small, server: "none"},
 	{name: "shared", work: "Credential `SharedSecret`", call: &upstream.Small, server: "shared"},
 	{name: "impersonation", work: "Credential `Impersonation`", call: &upstream.Small, server: "impersonation"},

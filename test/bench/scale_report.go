@@ -66,7 +66,7 @@ func scaleTargets(sites []*site) report.Targets {
 		targets.AtMost(s.name+": writes at rest and after a restart", float64(s.restWrites+s.restartWrites), 0)
 		if small := sites[0]; s.servers > small.servers {
 			growth := float64(s.servers) / float64(small.servers)
-			targets.AtMost(s.name+" ÷ small: CPU for a call", s.call.cpu()/small.call.cpu(), 1.1)
+			targets.AtMost(s.name+" ÷ small: CPU for a call", s.call.ratio(sample.total, small.call), 1.1)
 			targets.AtMost(s.name+" ÷ small: time until Ready", s.untilReady().Seconds()/small.untilReady().Seconds(), growth)
 			targets.AtMost(s.name+" ÷ small: writes for that", float64(s.installWrites)/float64(small.installWrites), growth)
 			targets.AtMost(s.name+" ÷ small: operator's memory", s.operatorMiB/small.operatorMiB, growth)
