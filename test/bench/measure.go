@@ -27,9 +27,9 @@ type trial struct {
 	name      string
 	processes []process.PID
 	newJob    func(context.Context) (*load.Job, error)
-	// warmUp requests come before each run, and firstUse more before a job's first.
-	warmUp, firstUse int
-	limit            load.Limit
+	// warmUp requests come before each run.
+	warmUp int
+	limit  load.Limit
 	// local, if set, is work for this process, which takes the place of a job.
 	local func() error
 
@@ -117,19 +117,18 @@ func (t *trial) run(ctx context.Context) (_ sample, err error) {
 	if t.local != nil {
 		return t.meter(func() (load.Result, error) { return load.Repeat(t.local, t.limit.Duration) })
 	}
-	warmUp := t.warmUp
 	if time.Since(t.madeAt) > jobLifetime {
 		if t.job, err = t.newJob(ctx); err != nil {
 			return sample{}, err
 		}
-		t.madeAt, warmUp = time.Now(), warmUp+t.firstUse
+		t.madeAt = time.Now()
 	}
 	pool, err := t.job.Open(connections)
 	if err != nil {
 		return sample{}, err
 	}
 	defer pool.Close()
-	if _, err := pool.Run(ctx, load.Limit{Count: warmUp}); err != nil {
+	if _, err := pool.Run(ctx, load.Limit{Count: t.warmUp}); err != nil {
 		return sample{}, err
 	}
 	return t.meter(func() (load.Result, error) { return pool.Run(ctx, t.limit) })
