@@ -3,6 +3,7 @@ package gzjson
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"io"
 
@@ -30,9 +31,12 @@ func Expand(packed []byte) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("not gzip: %w", err)
 	}
-	document, err := io.ReadAll(io.LimitReader(reader, MaxExpanded+1))
-	if len(document) > MaxExpanded {
+	// gzip ends with the size, which saves growing the buffer. The reader checks it.
+	size := min(binary.LittleEndian.Uint32(packed[len(packed)-4:]), MaxExpanded)
+	document := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	_, err = document.ReadFrom(io.LimitReader(reader, MaxExpanded+1))
+	if document.Len() > MaxExpanded {
 		return nil, fmt.Errorf("larger than %d MiB when expanded", MaxExpanded>>20)
 	}
-	return document, err
+	return document.Bytes(), err
 }

@@ -1,8 +1,8 @@
 package policy
 
 import (
+	"bytes"
 	"fmt"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -12,7 +12,12 @@ import (
 // Decoder reads what Encode stored. The zero Decoder is ready, and is not safe for concurrent use.
 type Decoder struct {
 	// agents are those of the latest policy, by their lines.
-	agents map[string]*Agent
+	agents map[string]decodedLine
+}
+
+type decodedLine struct {
+	text  string
+	agent *Agent
 }
 
 // Decode returns a policy and its revision. A field that this release does not know might narrow
@@ -22,19 +27,20 @@ func (d *Decoder) Decode(data []byte) (*Policy, string, error) {
 	if err != nil {
 		return nil, "", fmt.Errorf("unreadable policy: %w", err)
 	}
-	lines := strings.Split(string(document), "\n")
-	p, agents := &Policy{Agents: make([]Agent, len(lines)-1)}, make(map[string]*Agent, len(lines))
+	lines := bytes.Split(document, []byte("\n"))
+	p, agents := &Policy{Agents: make([]Agent, len(lines)-1)}, make(map[string]decodedLine, len(lines))
 	for i, line := range lines {
 		var into any = p
 		if i > 0 {
 			agent := &p.Agents[i-1]
-			agents[line], into = agent, agent
-			if known := d.agents[line]; known != nil {
-				*agent = *known
+			if known, found := d.agents[string(line)]; found {
+				*agent, agents[known.text] = *known.agent, decodedLine{known.text, agent}
 				continue
 			}
+			text := string(line)
+			agents[text], into = decodedLine{text, agent}, agent
 		}
-		if err := json.Unmarshal([]byte(line), into, json.RejectUnknownMembers(true)); err != nil {
+		if err := json.Unmarshal(line, into, json.RejectUnknownMembers(true)); err != nil {
 			return nil, "", fmt.Errorf("unreadable policy: line %d: %w", i+1, err)
 		}
 	}
