@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -47,11 +48,18 @@ func effectOf(before, after client.Object) effect {
 		if len(policy.AgentKeys(was)) == 0 {
 			return widens
 		}
-		if was.Generation != is.Generation && policy.IsSuspended(was) == policy.IsSuspended(is) {
+		if was.Generation != is.Generation && policy.IsSuspended(was) == policy.IsSuspended(is) && !withdrawsKey(was, is) {
 			return edits
 		}
 	}
 	return revokes
+}
+
+func withdrawsKey(was, is *v1alpha1.Agent) bool {
+	kept := policy.AgentKeys(is)
+	return slices.ContainsFunc(policy.AgentKeys(was), func(old policy.AgentKey) bool {
+		return !slices.ContainsFunc(kept, func(key policy.AgentKey) bool { return key.Thumbprint == old.Thumbprint })
+	})
 }
 
 // schedulePolicy keeps a sync out of a revocation's way. Its changes queue behind revocations, and

@@ -19,11 +19,13 @@ func TestARevocationGoesBeforeASync(t *testing.T) {
 	agent := &v1alpha1.Agent{Status: v1alpha1.AgentStatus{Keys: []v1alpha1.AcceptedKey{{Generated: true, PublicKey: token.FormatPublicKey(token.NewKey())}}}}
 	suspended, edited, keyless := agent.DeepCopy(), agent.DeepCopy(), &v1alpha1.Agent{}
 	suspended.Annotations, edited.Generation = map[string]string{v1alpha1.SuspendedAnnotation: "true"}, 2
+	withOwnKey := agent.DeepCopy()
+	withOwnKey.Spec.Keys = &v1alpha1.AgentKeys{Generate: new(true), Public: []v1alpha1.AgentPublicKey{{KID: "own", PublicKey: token.FormatPublicKey(token.NewKey())}}}
 	delegation := &v1alpha1.Delegation{}
 	finalizing := &v1alpha1.Delegation{ObjectMeta: metav1.ObjectMeta{DeletionTimestamp: new(metav1.Now())}}
 
 	for _, change := range [][2]client.Object{
-		{delegation, nil}, {delegation, finalizing}, {agent, suspended}, {agent, keyless},
+		{delegation, nil}, {delegation, finalizing}, {agent, suspended}, {agent, keyless}, {withOwnKey, edited},
 		{nil, &v1alpha1.ToolReview{}}, {nil, &v1alpha1.IdentityProvider{}},
 	} {
 		require.Equal(t, urgently, o.schedulePolicy(server, change[0], change[1]), "%T to %T", change[0], change[1])
