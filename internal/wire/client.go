@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -16,7 +17,8 @@ import (
 
 const (
 	maxReplyHeaderBytes = 16 << 10
-	handshakeTimeout    = 10 * time.Second
+	// connectTimeout covers the TLS handshake too. A dialer's own takes its place.
+	connectTimeout = 10 * time.Second
 	// maxConnectionAge spreads connections over replicas that were added since.
 	maxConnectionAge = time.Minute
 	// trustedIdle is how long a connection counts as open with no check.
@@ -38,15 +40,15 @@ func NewClient(target *url.URL, dialer *net.Dialer, roots func() *x509.CertPool,
 	}
 	address := net.JoinHostPort(target.Hostname(), port)
 	dial := func(string) (net.Conn, error) {
-		conn, err := dialer.Dial("tcp", address)
+		ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(dialer.Timeout, connectTimeout))
+		defer cancel()
+		conn, err := dialer.DialContext(ctx, "tcp", address)
 		if err != nil {
 			return nil, err
 		}
 		if conn = direct(conn); target.Scheme != "https" {
 			return conn, nil
 		}
-		ctx, cancel := context.WithTimeout(context.Background(), handshakeTimeout)
-		defer cancel()
 		secure := tls.Client(conn, &tls.Config{ServerName: target.Hostname(), RootCAs: roots(), MinVersion: tls.VersionTLS12})
 		if err := secure.HandshakeContext(ctx); err != nil {
 			_ = conn.Close()

@@ -13,9 +13,10 @@ import (
 // maxJoined is how many parts a socket sends at once.
 const maxJoined = 4
 
-// directConn reads and writes without telling the scheduler. Its socket never blocks, so the
-// scheduler has no need to know; and each call that it is told of after a pause wakes its monitor
-// thread, which is a quarter of the cost of a call at a light load. Waiting is still package net's.
+// directConn reads and writes without telling the scheduler, as its socket never blocks. Each call
+// that the scheduler is told of after a pause wakes its monitor thread, which at a light load is
+// much of a request's cost. The price is that nothing is preempted until the monitor does wake: at
+// another system call, a collection, or an older timer. Waiting is still package net's.
 type directConn struct {
 	*net.TCPConn
 	reading, writing direction

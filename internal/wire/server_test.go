@@ -118,3 +118,17 @@ func TestARenewedCertificateAndAuthorityAreUsedWithNoRestart(t *testing.T) {
 	require.Eventually(t, func() bool { return call(func() *x509.CertPool { return first }) != nil }, time.Minute, 100*time.Millisecond)
 	require.Eventually(t, func() bool { return call(following) == nil }, time.Minute, 100*time.Millisecond)
 }
+
+func TestTheDialersTimeOutCoversTheHandshake(t *testing.T) {
+	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer silent.Close()
+	dialer := &net.Dialer{Timeout: 200 * time.Millisecond}
+	// Closing the listener ends a handshake that has outlasted the deadline, with another error.
+	defer time.AfterFunc(5*time.Second, func() { _ = silent.Close() }).Stop()
+	request := wire.NewRequest(http.MethodGet)
+	defer request.Release()
+	client := wire.NewClient(&url.URL{Scheme: "https", Host: silent.Addr().String()}, dialer, x509.NewCertPool, time.Second)
+	_, err = client.Do(t.Context(), request)
+	require.ErrorIs(t, err, context.DeadlineExceeded)
+}
