@@ -31,8 +31,8 @@ func Expand(packed []byte) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("not gzip: %w", err)
 	}
-	// gzip ends with the size, which saves growing the buffer. The reader checks it.
-	size := min(binary.LittleEndian.Uint32(packed[len(packed)-4:]), MaxExpanded)
+	// gzip ends with the size, which saves growing the buffer. A damaged one may say anything.
+	size := min(int64(binary.LittleEndian.Uint32(packed[len(packed)-4:])), 64*int64(len(packed)), MaxExpanded)
 	document := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
 	_, err = document.ReadFrom(io.LimitReader(reader, MaxExpanded+1))
 	if document.Len() > MaxExpanded {
