@@ -32,14 +32,14 @@ func (o *operator) reconcileDelegation(ctx context.Context, key types.Namespaced
 	if delegation == nil {
 		return time.Time{}, err
 	}
-	agent, err := lookUp[v1alpha1.Agent](ctx, o, sibling(delegation, delegation.Spec.Agent))
+	agent, err := lookUp[v1alpha1.Agent](ctx, o, agentOf(delegation))
 	if err != nil {
 		return time.Time{}, err
 	}
 	active, expiry := delegationActive(delegation, time.Now())
 	updated := delegation.DeepCopy()
 	if agent == nil {
-		setConditions(updated, waiting(reasonAgentNotFound, "Agent %s does not exist", sibling(delegation, delegation.Spec.Agent)), active)
+		setConditions(updated, waiting(reasonAgentNotFound, "Agent %s does not exist", agentOf(delegation)), active)
 		return expiry, o.saveStatus(ctx, delegation, updated)
 	}
 	servers, err := o.serversOf(ctx, agent)
