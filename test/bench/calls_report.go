@@ -12,13 +12,13 @@ func (s *callSuite) print() {
 	for _, r := range s.rows {
 		for _, via := range s.paths(r) {
 			t := s.trials[r.name][via]
-			var router any = ""
+			var firstHop any = ""
 			if len(t.processes) > 1 {
-				router = t.cpuOf(0)
+				firstHop = t.cpuOf(0)
 			}
 			p50, p99 := t.latency()
 			busy := report.Median(t.samples, func(s sample) float64 { return s.busy })
-			costs.Add(r.name, r.work, s.label(via), t.cpu(), router, t.rate(), fmt.Sprintf("%.0f%%", 100*busy), p50, p99)
+			costs.Add(r.name, r.work, s.label(via), t.cpu(), firstHop, t.rate(), fmt.Sprintf("%.0f%%", 100*busy), p50, p99)
 		}
 	}
 	costs.Print(os.Stdout)
