@@ -1,23 +1,66 @@
 // Package buffer lends byte slices, so that relaying a request makes little garbage.
 package buffer
 
-import "sync"
+import (
+	"slices"
+	"sync"
+)
 
-// maxKept keeps one large message from pinning its memory.
-const maxKept = 1 << 20
+// classes are the capacities up to which each pool keeps buffers. A slow caller holds a buffer for
+// long, so one that needs little must not be lent what a large message left. Larger ones are dropped.
+var classes = [...]int{32 << 10, 192 << 10, 1 << 20}
+
+var pools [len(classes)]sync.Pool
 
 // Buffer is a growable slice on loan.
 type Buffer struct{ B []byte }
 
-var pool = sync.Pool{New: func() any { return new(Buffer) }}
-
 // Get lends an empty buffer.
-func Get() *Buffer { return pool.Get().(*Buffer) }
+func Get() *Buffer { return take(0) }
+
+func take(class int) *Buffer {
+	if class < len(pools) {
+		if b, ok := pools[class].Get().(*Buffer); ok {
+			return b
+		}
+	}
+	return new(Buffer)
+}
+
+func classOf(capacity int) int {
+	class, _ := slices.BinarySearch(classes[:], capacity)
+	return class
+}
+
+// Grow makes room for n more bytes. If it moves them, the old slice is no longer valid.
+func (b *Buffer) Grow(n int) {
+	need := len(b.B) + n
+	if need <= cap(b.B) {
+		return
+	}
+	class := classOf(need)
+	if class == classOf(cap(b.B)) {
+		b.B = slices.Grow(b.B, n)
+		return
+	}
+	other := take(class)
+	b.B, other.B = append(slices.Grow(other.B, need), b.B...), b.B
+	other.Release()
+}
+
+// Append adds p, which must not lie in the buffer.
+func (b *Buffer) Append(p []byte) {
+	b.Grow(len(p))
+	b.B = append(b.B, p...)
+}
 
 // Release takes the buffer back. It does nothing for nil.
 func (b *Buffer) Release() {
-	if b != nil && cap(b.B) <= maxKept {
+	if b == nil {
+		return
+	}
+	if class := classOf(cap(b.B)); class < len(pools) {
 		b.B = b.B[:0]
-		pool.Put(b)
+		pools[class].Put(b)
 	}
 }

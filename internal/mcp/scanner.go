@@ -186,7 +186,7 @@ func (s *scanner) continueToken(p []byte) (int, error) {
 	} else {
 		n, ended = s.skipper.skip(p)
 	}
-	s.held.B = append(s.held.B, p[:n]...)
+	s.held.Append(p[:n])
 	if !ended {
 		return n, nil
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"io"
-	"slices"
 	"time"
 
 	"github.com/chokepoint-operator/chokepoint/internal/buffer"
@@ -40,8 +39,7 @@ func (x *Exchange) ReadBody(limit int, owner Owner) ([]byte, error) {
 func (x *Exchange) read(length, limit int, owner Owner) (err error) {
 	stream, nextStep := x.HTTP.RequestBodyStream(), 0
 	for {
-		body := x.body.B
-		if large := max(length, len(body)) > SmallBodyBytes; large && len(body) >= nextStep {
+		if large := max(length, len(x.body.B)) > SmallBodyBytes; large && len(x.body.B) >= nextStep {
 			// A body of unknown length takes room for the largest in one step, so that two readers never
 			// wait on each other.
 			if x.reserved.size == 0 {
@@ -49,14 +47,15 @@ func (x *Exchange) read(length, limit int, owner Owner) (err error) {
 					return err
 				}
 			}
-			nextStep = len(body) + readStep
+			nextStep = len(x.body.B) + readStep
 			_ = x.conn.SetReadDeadline(time.Now().Add(readTimeout)) // A closed connection fails the read.
 		}
 		if length == chunked {
-			body = slices.Grow(body, 4<<10)
+			x.body.Grow(4 << 10)
 		} else {
-			body = slices.Grow(body, length-len(body))
+			x.body.Grow(length - len(x.body.B))
 		}
+		body := x.body.B
 		n, err := stream.Read(body[len(body):min(cap(body), limit+1)])
 		x.body.B = body[:len(body)+n]
 		switch read := len(x.body.B); {

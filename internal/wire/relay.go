@@ -106,6 +106,7 @@ func (r *Relay) rewrite(piece []byte, readErr error) (done bool, err error) {
 		if r.pass(piece[:skimmed]) != nil {
 			return false, ErrCallerGone
 		}
+		r.out.Grow(min(len(piece)-skimmed, wholeSize))
 		end := min(skimmed+rewriteStep, len(piece))
 		r.out.B, err = r.rewriter.Rewrite(r.out.B, piece[skimmed:end])
 		piece = piece[end:]
@@ -119,7 +120,7 @@ func (r *Relay) rewrite(piece []byte, readErr error) (done bool, err error) {
 // pass adds bytes that need no change. Many go out at once, with no copy.
 func (r *Relay) pass(unchanged []byte) error {
 	if r.to == nil || len(unchanged) < directSize {
-		r.out.B = append(r.out.B, unchanged...)
+		r.out.Append(unchanged)
 		return nil
 	}
 	err := r.write(false, r.out.B, unchanged)

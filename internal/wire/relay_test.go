@@ -158,7 +158,9 @@ func TestALongReplyThatBreaksOffIsNotPassedAsWhole(t *testing.T) {
 }
 
 func TestCallersWhoDoNotReadHoldLittleMemory(t *testing.T) {
-	const callers, eachAtMost = 160, int64(420 << 10)
+	// The first callers take the few large pieces. The limit covers this test's own client and server,
+	// and is half way to what a caller would hold with a large piece.
+	const first, further, eachAtMost = 64, 100, int64(400 << 10)
 	var written atomic.Int64
 	text := bytes.Repeat([]byte("a"), 1<<20)
 	overBothSchemes(t, func(w http.ResponseWriter, _ *http.Request) {
@@ -167,11 +169,14 @@ func TestCallersWhoDoNotReadHoldLittleMemory(t *testing.T) {
 			_, err = w.Write(text)
 		}
 	}, func(t *testing.T, get func(string) *http.Response) {
-		before := heap.Live()
-		for range callers {
-			defer get("").Body.Close()
+		var live [2]int64
+		for i, callers := range []int{first, further} {
+			for range callers {
+				defer get("").Body.Close()
+			}
+			require.Eventually(t, func() bool { return written.Swap(0) == 0 }, time.Minute, 200*time.Millisecond)
+			live[i] = heap.Live()
 		}
-		require.Eventually(t, func() bool { return written.Swap(0) == 0 }, time.Minute, 200*time.Millisecond)
-		require.Less(t, (heap.Live()-before)/callers, eachAtMost)
+		require.Less(t, (live[1]-live[0])/further, eachAtMost)
 	})
 }

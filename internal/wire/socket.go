@@ -58,7 +58,7 @@ func (s *socket) Write(p []byte) (n int, err error) {
 	}
 	switch {
 	case s.corked && len(p) <= copiedSize && len(s.copies.B) < heldSize:
-		s.copies.B = append(s.copies.B, p...)
+		s.copies.Append(p)
 	case s.corked && len(p) > copiedSize && s.large == nil:
 		s.large, s.largeAt = p, len(s.copies.B)
 	default:
