@@ -42,7 +42,7 @@ func NewTokens[T any](trust token.Trust, previous *Tokens[T]) *Tokens[T] {
 }
 
 func (t *Tokens[T]) verify(compact []byte) (*Bearer[T], *refusal.Refusal) {
-	if bearer, ok := cache.Lookup(t.verified, compact); ok {
+	if bearer, ok := cache.Peek(t.verified, cache.Borrow(compact)); ok {
 		return bearer, nil
 	}
 	bearer := &Bearer[T]{Token: string(compact)}

@@ -20,7 +20,14 @@ func New[K comparable, V any](maxBytes uint64, idle time.Duration, weigh func(K,
 	})
 }
 
-// Lookup finds a key that is given as bytes, without copying them.
-func Lookup[V any](c *otter.Cache[string, V], key []byte) (V, bool) {
-	return c.GetIfPresent(unsafe.String(unsafe.SliceData(key), len(key))) //nolint:gosec // A lookup does not keep its key.
+// Peek is a lookup that does not count as a use, so the entry goes at a fixed time after it was set.
+// Among thousands of entries, recording a use takes more trips to memory than finding the entry.
+func Peek[K comparable, V any](c *otter.Cache[K, V], key K) (V, bool) {
+	entry, found := c.GetEntryQuietly(key)
+	return entry.Value, found
+}
+
+// Borrow makes a key of bytes without copying them. It is only for a lookup, which does not keep it.
+func Borrow(key []byte) string {
+	return unsafe.String(unsafe.SliceData(key), len(key)) //nolint:gosec // See above.
 }

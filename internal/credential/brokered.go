@@ -23,6 +23,7 @@ const (
 	// After it, one token is replaced in each Recheck.
 	replacementBurst = 10
 	idleHolder       = time.Hour
+	maxHolders       = 50_000
 )
 
 // askBroker makes one request to the broker. held and rejected are digests, or empty.

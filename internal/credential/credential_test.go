@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -103,6 +104,23 @@ func TestSignedTokenNamesThePersonTheAgentAndListedGroups(t *testing.T) {
 	require.NotEqual(t, header, headersFor(t, source, person("alice")).Get("Authorization"), "she has left the group")
 	require.True(t, source.Reject(alice, nil))
 	require.NotEqual(t, header, headersFor(t, source, alice).Get("Authorization"))
+}
+
+func TestASignedTokenInSteadyUseIsReplacedWithAMinuteLeft(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		config := configFor(v1alpha1.Credential{Type: v1alpha1.CredentialSignedToken})
+		source, ids := sourceFor(t, config), map[string]bool{}
+		defer source.(*signed).cache.StopAllGoroutines()
+		for range 10 * 60 / 7 {
+			var claims signedClaims
+			compact := strings.TrimPrefix(headersFor(t, source, person("alice")).Get("Authorization"), "Bearer ")
+			require.NoError(t, token.VerifySignature(compact, config.Keys.Public(), token.AccessTokenType, &claims))
+			require.GreaterOrEqual(t, claims.Expiry-time.Now().Unix(), int64(60))
+			ids[claims.ID] = true
+			time.Sleep(7 * time.Second)
+		}
+		require.Len(t, ids, 3)
+	})
 }
 
 func impersonating(headers v1alpha1.Impersonation, groups ...string) *Config {

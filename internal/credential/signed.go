@@ -9,30 +9,27 @@ import (
 	"github.com/maypok86/otter/v2"
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
+	"github.com/chokepoint-operator/chokepoint/internal/cache"
 	"github.com/chokepoint-operator/chokepoint/internal/refusal"
 	"github.com/chokepoint-operator/chokepoint/internal/token"
 )
 
 const (
 	// signedReuse leaves a reused token a minute of life, for slow clocks and slow calls.
-	signedReuse = token.Lifetime - time.Minute
-	// maxHolders bounds each source's cache.
-	maxHolders = 50_000
+	signedReuse      = token.Lifetime - time.Minute
+	signedCacheBytes = 48 << 20
+	// signedOverhead is about what an entry takes besides its texts.
+	signedOverhead = 256
 )
 
 // signed gives the server a JWT from its own issuer, made once for each person, agent and lifetime.
 type signed struct {
 	config *Config
 	signer *token.Signer
-	cache  *otter.Cache[signedKey, *signedToken]
+	cache  *otter.Cache[signedKey, *Credential]
 }
 
 type signedKey struct{ subject, agent, groups string }
-
-type signedToken struct {
-	credential *Credential
-	signedAt   time.Time
-}
 
 type signedClaims struct {
 	Issuer   string      `json:"iss"`
@@ -51,7 +48,9 @@ func newSigned(config *Config) (Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &signed{config, signer, otter.Must(&otter.Options[signedKey, *signedToken]{MaximumSize: maxHolders})}, nil
+	return &signed{config, signer, cache.New(signedCacheBytes, signedReuse, func(key signedKey, c *Credential) int {
+		return signedOverhead + len(key.groups) + len(c.Headers[0].Value)
+	})}, nil
 }
 
 func (s *signed) key(holder *Holder) (signedKey, []string) {
@@ -61,8 +60,8 @@ func (s *signed) key(holder *Holder) (signedKey, []string) {
 
 func (s *signed) Get(_ context.Context, holder *Holder) (*Credential, error) {
 	key, groups := s.key(holder)
-	if cached, ok := s.cache.GetIfPresent(key); ok && time.Since(cached.signedAt) < signedReuse {
-		return cached.credential, nil
+	if cached, ok := cache.Peek(s.cache, key); ok {
+		return cached, nil
 	}
 	now := time.Now()
 	compact, err := s.signer.Sign(&signedClaims{
@@ -73,9 +72,9 @@ func (s *signed) Get(_ context.Context, holder *Holder) (*Credential, error) {
 	if err != nil {
 		return nil, refusal.From(err, v1alpha1.ReasonCredentialMisconfigured)
 	}
-	fresh := &signedToken{present(&s.config.Upstream.Credential, compact), now}
+	fresh := present(&s.config.Upstream.Credential, compact)
 	s.cache.Set(key, fresh)
-	return fresh.credential, nil
+	return fresh, nil
 }
 
 func (s *signed) Reject(holder *Holder, _ *Credential) bool {

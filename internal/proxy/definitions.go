@@ -20,7 +20,7 @@ func newDefinitions() *definitions {
 }
 
 func (d *definitions) parse(definition []byte) (*tooldef.Tool, error) {
-	if tool, ok := cache.Lookup(d.parsed, definition); ok {
+	if tool, ok := d.parsed.GetIfPresent(cache.Borrow(definition)); ok {
 		return tool, nil
 	}
 	tool, err := tooldef.Parse(definition)

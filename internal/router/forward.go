@@ -45,7 +45,7 @@ func (r *router) forward(p *passage, path []byte) *refusal.Refusal {
 			WithFix("Check that the operator is running: it makes the Secret %s.", names.SigningKeysSecret)
 	}
 	p.Origin = ring.keys.Trust.Origin
-	to, connected := cache.Lookup(r.routes, path)
+	to, connected := r.routes.GetIfPresent(cache.Borrow(path))
 	if !connected {
 		server, _ := names.ParseServer(string(path))
 		to = &route{server: server, name: server.String(), url: server.URL(p.Origin)}
