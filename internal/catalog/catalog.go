@@ -5,6 +5,7 @@ package catalog
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -53,11 +54,7 @@ func Decode(data []byte) (*Catalog, error) {
 	if len(data) == 0 {
 		return &c, nil
 	}
-	document, err := gzjson.Expand(data)
-	if err == nil {
-		err = json.Unmarshal(document, &c)
-	}
-	if err != nil {
+	if err := gzjson.Expand(data, func(document io.Reader) error { return json.UnmarshalRead(document, &c) }); err != nil {
 		return nil, fmt.Errorf("unreadable tool catalog: %w", err)
 	}
 	c.Tools = c.Tools[:min(len(c.Tools), MaxTools)]

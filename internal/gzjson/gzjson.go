@@ -3,9 +3,9 @@ package gzjson
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/klauspost/compress/gzip"
 )
@@ -16,27 +16,34 @@ const MaxExpanded = 32 << 20
 // level favours speed, since a revocation waits. The fastest misses repeats that lie far apart.
 const level = 2
 
-// Compress packs a document.
-func Compress(document []byte) []byte {
+// writers are reused, since each has tables of about a MiB.
+var writers = sync.Pool{New: func() any {
+	writer, _ := gzip.NewWriterLevel(nil, level) // The level is valid.
+	return writer
+}}
+
+// Compress packs a document, which may be given in parts. Equal documents give equal bytes.
+func Compress(parts ...[]byte) []byte {
 	var packed bytes.Buffer
-	writer, _ := gzip.NewWriterLevel(&packed, level) // The level is valid.
-	_, _ = writer.Write(document)                    // Writes to memory cannot fail.
+	writer := writers.Get().(*gzip.Writer)
+	defer writers.Put(writer)
+	writer.Reset(&packed)
+	for _, part := range parts {
+		_, _ = writer.Write(part) // Writes to memory cannot fail.
+	}
 	_ = writer.Close()
 	return packed.Bytes()
 }
 
-// Expand unpacks a document.
-func Expand(packed []byte) ([]byte, error) {
+// Expand unpacks a document for read, which must read to the end: only there is damage noticed.
+func Expand(packed []byte, read func(io.Reader) error) error {
 	reader, err := gzip.NewReader(bytes.NewReader(packed))
 	if err != nil {
-		return nil, fmt.Errorf("not gzip: %w", err)
+		return fmt.Errorf("not gzip: %w", err)
 	}
-	// gzip ends with the size, which saves growing the buffer. A damaged one may say anything.
-	size := min(int64(binary.LittleEndian.Uint32(packed[len(packed)-4:])), 64*int64(len(packed)), MaxExpanded)
-	document := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
-	_, err = document.ReadFrom(io.LimitReader(reader, MaxExpanded+1))
-	if document.Len() > MaxExpanded {
-		return nil, fmt.Errorf("larger than %d MiB when expanded", MaxExpanded>>20)
+	document := &io.LimitedReader{R: reader, N: MaxExpanded + 1}
+	if err = read(document); document.N == 0 {
+		return fmt.Errorf("larger than %d MiB when expanded", MaxExpanded>>20)
 	}
-	return document.Bytes(), err
+	return err
 }

@@ -1,10 +1,10 @@
 package policy
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"hash"
 	"maps"
 	"slices"
 	"sort"
@@ -69,13 +69,17 @@ func lineOf(agent *Agent) []byte {
 }
 
 func encode(p *Policy, limit int) (Encoded, bool) {
-	lines := append(make([][]byte, 0, 1+len(p.Agents)), marshal(p))
+	parts, lineBreak := append(make([][]byte, 0, 1+2*len(p.Agents)), marshal(p)), []byte("\n")
 	for i := range p.Agents {
-		lines = append(lines, lineOf(&p.Agents[i]))
+		parts = append(parts, lineBreak, lineOf(&p.Agents[i]))
 	}
-	document := bytes.Join(lines, []byte("\n"))
-	encoded := Encoded{Data: gzjson.Compress(document), Revision: revisionOf(document)}
-	return encoded, len(encoded.Data) <= limit && len(document) <= gzjson.MaxExpanded
+	digest, size := sha256.New(), 0
+	for _, part := range parts {
+		digest.Write(part)
+		size += len(part)
+	}
+	encoded := Encoded{Data: gzjson.Compress(parts...), Revision: revisionOf(digest)}
+	return encoded, len(encoded.Data) <= limit && size <= gzjson.MaxExpanded
 }
 
 func marshal(value any) []byte {
@@ -110,10 +114,7 @@ func rankAgents(p *Policy) []Agent {
 	})
 }
 
-func revisionOf(document []byte) string {
-	sum := sha256.Sum256(document)
-	return hex.EncodeToString(sum[:8])
-}
+func revisionOf(digest hash.Hash) string { return hex.EncodeToString(digest.Sum(nil)[:8]) }
 
 func namespaceOf(clientID string) string {
 	namespace, _, _ := strings.Cut(clientID, "/")

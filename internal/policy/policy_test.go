@@ -191,6 +191,21 @@ func TestAPolicyWithAnUnknownFieldIsNotUnderstood(t *testing.T) {
 	require.ErrorContains(t, err, "onlyOnWeekdays")
 }
 
+func TestADamagedPolicyIsRefusedWhole(t *testing.T) {
+	in, _ := inputs(t, api.Grant{})
+	whole := policy.Encode(in.compile(), 1<<20).Data
+	for size := range len(whole) {
+		_, _, err := new(policy.Decoder).Decode(whole[:size])
+		require.Error(t, err, "cut to %d bytes", size)
+	}
+	const checksumFromEnd = 8
+	whole[len(whole)-checksumFromEnd]++
+	for _, damaged := range [][]byte{whole, gzjson.Compress(), gzjson.Compress([]byte("{}\n\n{}"))} {
+		_, _, err := new(policy.Decoder).Decode(damaged)
+		require.Error(t, err)
+	}
+}
+
 func TestWhatMembersAndTheDecoderRememberChangesNothing(t *testing.T) {
 	var decoder policy.Decoder
 	w := newWorld(0)
