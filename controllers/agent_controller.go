@@ -45,7 +45,7 @@ func (o *operator) setupAgents(mgr manager.Manager) error {
 	all := func(ctx context.Context, _ client.Object) ([]types.NamespacedName, error) {
 		return keysOf(o.agents(ctx))
 	}
-	return newController(mgr, "agent", 3).
+	return o.agentCrew.newController(mgr, "agent").
 		For(&v1alpha1.Agent{}, unless(sameAgent)).
 		WatchesRawSource(o.ledger.wakes(&v1alpha1.Agent{})).
 		Watches(&corev1.Secret{}, enqueueBy(revocationsFirst, o.ownerOf(componentAgentKey))).

@@ -17,7 +17,8 @@ func (o *operator) setupDelegations(mgr manager.Manager) error {
 	ofAgent := func(ctx context.Context, agent client.Object) ([]types.NamespacedName, error) {
 		return keysOf(o.delegationsOf(ctx, agent))
 	}
-	return newController(mgr, "delegation", 2).
+	workers := &crew{usual: 2, perObject: 3 * time.Millisecond}
+	return workers.newController(mgr, "delegation").
 		For(&v1alpha1.Delegation{}, unless(sameInput)).
 		WatchesRawSource(o.ledger.wakes(&v1alpha1.Delegation{})).
 		Watches(&v1alpha1.Agent{}, enqueue(ofAgent), unless(sameInput)).

@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
 	"reflect"
 	"slices"
@@ -48,6 +49,8 @@ type holding struct {
 type writtenPolicy struct {
 	revision string
 	inputs   policy.Inputs
+	// replaced is false if the Secret already held this policy.
+	replaced bool
 	// at is when it was made, and took how long that took.
 	at   time.Time
 	took time.Duration
@@ -113,16 +116,21 @@ func (l *ledger) policyOf(server types.NamespacedName) *writtenPolicy {
 }
 
 // record sets a server's entry or, given nil, removes it.
-func (l *ledger) record(server types.NamespacedName, is *writtenPolicy) {
-	was := l.policyOf(server)
+func (l *ledger) record(server types.NamespacedName, entry *writtenPolicy) inputChanges {
+	was, is := l.policyOf(server), cmp.Or(entry, &writtenPolicy{})
+	changes := changesBetween(was.inputs, is.inputs)
 	l.mutex.Lock()
-	if l.policies[server] = is; is == nil {
+	if l.policies[server] = entry; entry == nil {
 		delete(l.policies, server)
-		is = &writtenPolicy{}
 	}
-	l.hold(server, changesBetween(was.inputs, is.inputs))
+	l.hold(server, changes)
 	l.mutex.Unlock()
+	l.announce(server, was, is)
+	return changes
+}
 
+// announce wakes the objects whose status a server's new entry may change.
+func (l *ledger) announce(server types.NamespacedName, was, is *writtenPolicy) {
 	l.waitersMutex.Lock()
 	waiters := l.waiters[server]
 	delete(l.waiters, server)

@@ -86,7 +86,11 @@ func (o *operator) reconcilePolicy(ctx context.Context, key types.NamespacedName
 	written, err := o.writePolicy(ctx, server)
 	switch {
 	case err == nil:
-		o.ledger.record(key, written)
+		previous := o.ledger.policyOf(key)
+		if changes := o.ledger.record(key, written); written.replaced {
+			log.FromContext(ctx).Info("Policy changed", "server", key.String(), "revision", written.revision,
+				"previousRevision", previous.revision, "changed", changes.String(), "agentsLeftOut", len(written.dropped))
+		}
 		if written.flaw != nil {
 			err = written.flaw
 		}
@@ -103,6 +107,7 @@ func (o *operator) removePolicy(ctx context.Context, key types.NamespacedName) e
 	}
 	o.written.forget(secret)
 	o.sentPolicies.Delete(client.ObjectKeyFromObject(secret))
+	o.roster.dropServers(key)
 	o.ledger.record(key, nil)
 	return o.dropKeySecret(ctx, &corev1.Secret{ObjectMeta: proxyMeta(key, names.ProxyKeySecret(key.Name))}, key, &v1alpha1.McpServer{})
 }
@@ -138,10 +143,6 @@ func (o *operator) writePolicy(ctx context.Context, server *v1alpha1.McpServer) 
 	}
 	written.revision, written.dropped, written.reviews = encoded.Revision, encoded.Dropped, compiled.Reviews
 	written.inputs, written.at, written.took = inputs, time.Now(), time.Since(started)
-	if !bytes.Equal(stored[proxyconfig.PolicyKey], encoded.Data) {
-		previous := o.ledger.policyOf(client.ObjectKeyFromObject(server))
-		log.FromContext(ctx).Info("Policy changed", "server", compiled.Server.String(), "revision", written.revision,
-			"previousRevision", previous.revision, "changed", changesBetween(previous.inputs, inputs).String(), "agentsLeftOut", len(written.dropped))
-	}
+	written.replaced = !bytes.Equal(stored[proxyconfig.PolicyKey], encoded.Data)
 	return written, nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -13,53 +12,6 @@ import (
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
 	"github.com/chokepoint-operator/chokepoint/internal/policy"
 )
-
-// roster keeps each Agent with its Delegations until one of them changes, so that a policy of
-// thousands of agents is not read and compiled anew for one revocation.
-type roster struct {
-	// mutex is held from reading the cache to keeping what was read. The cache changes before its
-	// event arrives, so whatever is outdated is dropped afterwards.
-	mutex   sync.Mutex
-	members map[types.NamespacedName]*policy.Member
-}
-
-// dropping makes the event of an Agent or a Delegation drop its member, before a queues anything.
-func (r *roster) dropping(a affected) affected {
-	return func(ctx context.Context, changed client.Object) ([]types.NamespacedName, error) {
-		r.mutex.Lock()
-		delete(r.members, agentOf(changed))
-		r.mutex.Unlock()
-		return a(ctx, changed)
-	}
-}
-
-// agentOf names a Delegation's Agent, or else the object itself.
-func agentOf(object client.Object) types.NamespacedName {
-	if delegation, is := object.(*v1alpha1.Delegation); is {
-		return sibling(delegation, delegation.Spec.Agent)
-	}
-	return client.ObjectKeyFromObject(object)
-}
-
-func (o *operator) membersOf(ctx context.Context, server *v1alpha1.McpServer) ([]*policy.Member, error) {
-	o.roster.mutex.Lock()
-	defer o.roster.mutex.Unlock()
-	agents, err := o.agentsOf(ctx, server)
-	members := make([]*policy.Member, len(agents))
-	for i, agent := range agents {
-		key := client.ObjectKeyFromObject(agent)
-		if members[i] = o.roster.members[key]; members[i] != nil && sameInput(members[i].Agent, agent) {
-			continue
-		}
-		delegations, err := o.delegationsOf(ctx, agent)
-		if err != nil {
-			return nil, err
-		}
-		members[i] = &policy.Member{Agent: new(*agent), Delegations: delegations} // The copy lets the list be freed.
-		o.roster.members[key] = members[i]
-	}
-	return members, err
-}
 
 func (o *operator) policyInputs(ctx context.Context, server *v1alpha1.McpServer) (inputs policy.Inputs, err error) {
 	inputs = policy.Inputs{Server: server, NamespaceLabels: map[string]map[string]string{}}

@@ -13,6 +13,9 @@ import (
 	"github.com/chokepoint-operator/chokepoint/internal/policy"
 )
 
+// longestGathering is the most that new access waits for more to join it.
+const longestGathering = 2 * time.Second
+
 // effect is what a change may do to access.
 type effect int
 
@@ -71,11 +74,12 @@ func (o *operator) schedulePolicy(server types.NamespacedName, before, after cli
 	case starts:
 		return priorityqueue.AddOpts{}
 	case widens:
-		return priorityqueue.AddOpts{After: min(4*last.took, 400*time.Millisecond)}
+		// In a long sync, one write can serve many more, and is still well ahead of their statuses.
+		return priorityqueue.AddOpts{After: max(min(4*last.took, 400*time.Millisecond), min(o.agentCrew.backlog()/4, longestGathering))}
 	case edits:
 		soon := priorityqueue.AddOpts{Priority: new(*urgently.Priority / 2)}
 		if time.Since(last.at) < time.Second {
-			soon.After = min(3*last.took, 250*time.Millisecond)
+			soon.After = min(6*last.took, 400*time.Millisecond)
 		}
 		return soon
 	default:

@@ -14,7 +14,7 @@ import (
 )
 
 func TestARevocationGoesBeforeASync(t *testing.T) {
-	o, server := &operator{ledger: newLedger()}, types.NamespacedName{Name: "issues"}
+	o, server := &operator{ledger: newLedger(), agentCrew: behindBy(t, time.Minute)}, types.NamespacedName{Name: "issues"}
 	o.ledger.record(server, &writtenPolicy{at: time.Now().Add(time.Minute), took: 10 * time.Millisecond})
 	agent := &v1alpha1.Agent{Status: v1alpha1.AgentStatus{Keys: []v1alpha1.AcceptedKey{{Generated: true, PublicKey: token.FormatPublicKey(token.NewKey())}}}}
 	suspended, edited, keyless := agent.DeepCopy(), agent.DeepCopy(), &v1alpha1.Agent{}
@@ -37,4 +37,11 @@ func TestARevocationGoesBeforeASync(t *testing.T) {
 		require.Zero(t, o.schedulePolicy(types.NamespacedName{Name: "quiet"}, change[0], change[1]).After)
 	}
 	require.Nil(t, o.schedulePolicy(server, nil, delegation).Priority)
+}
+
+func TestNewAccessGathersLongerInALongSync(t *testing.T) {
+	for backlog, want := range map[time.Duration]time.Duration{0: 0, 2 * time.Second: 500 * time.Millisecond, time.Minute: longestGathering} {
+		o := &operator{ledger: newLedger(), agentCrew: behindBy(t, backlog)}
+		require.Equal(t, want, o.schedulePolicy(types.NamespacedName{Name: "issues"}, nil, &v1alpha1.Delegation{}).After)
+	}
 }

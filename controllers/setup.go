@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -18,7 +17,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
-	"github.com/chokepoint-operator/chokepoint/internal/policy"
 )
 
 // longestRetry is short, since a failed write may be holding up a revocation.
@@ -36,8 +34,9 @@ type operator struct {
 	written writtenVersions
 	// sentPolicies holds the data last meant for each policy Secret.
 	sentPolicies sync.Map
-	roster       roster
+	roster       *roster
 	policyWrites *rightOfWay
+	agentCrew    *crew
 
 	ledger   *ledger
 	recorder events.EventRecorder
@@ -57,8 +56,9 @@ func Setup(mgr manager.Manager, config Config) error {
 		live:         mgr.GetAPIReader(),
 		ledger:       newLedger(),
 		policyWrites: newRightOfWay(),
+		agentCrew:    &crew{usual: 3, perObject: 10 * time.Millisecond},
 		recorder:     mgr.GetEventRecorder(operatorName),
-		roster:       roster{members: map[types.NamespacedName]*policy.Member{}},
+		roster:       newRoster(),
 	}
 	var err error
 	labelled := labels.SelectorFromSet(labels.Set{v1alpha1.CredentialLabel: "true"})
@@ -102,8 +102,12 @@ type startedFirst struct{ cache.Cache }
 func (s startedFirst) GetCache() cache.Cache { return s.Cache }
 
 func newController(mgr manager.Manager, name string, workers int) *builder.Builder {
-	return builder.ControllerManagedBy(mgr).Named(name).WithOptions(controller.Options{
+	return builder.ControllerManagedBy(mgr).Named(name).WithOptions(withWorkers(workers))
+}
+
+func withWorkers(workers int) controller.Options {
+	return controller.Options{
 		MaxConcurrentReconciles: workers,
 		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](10*time.Millisecond, longestRetry),
-	})
+	}
 }

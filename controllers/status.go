@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -99,8 +98,7 @@ func (o *operator) saveStatus(ctx context.Context, before, after client.Object) 
 	if equality.Semantic.DeepEqual(before, after) {
 		return nil
 	}
-	_, bulk := after.(*v1alpha1.Delegation)
-	if bulk || onlyRevisionDiffers(before, after) {
+	if _, bulk := after.(*v1alpha1.Delegation); bulk || onlyRevisionDiffers(before, after) {
 		if err := o.policyWrites.giveWay(ctx); err != nil {
 			return err
 		}
@@ -109,15 +107,7 @@ func (o *operator) saveStatus(ctx context.Context, before, after client.Object) 
 		return client.IgnoreNotFound(err)
 	}
 	o.written.note(after, after.GetResourceVersion())
-	for _, is := range statusOf(after).Conditions {
-		if isNews(meta.FindStatusCondition(statusOf(before).Conditions, is.Type), &is, bulk) {
-			severity := corev1.EventTypeWarning
-			if is.Status == metav1.ConditionTrue {
-				severity = corev1.EventTypeNormal
-			}
-			o.recorder.Eventf(after, nil, severity, is.Reason, is.Type, "%s", is.Message)
-		}
-	}
+	o.recordEvents(before, after)
 	return nil
 }
 
@@ -129,19 +119,4 @@ func onlyRevisionDiffers(before, after client.Object) bool {
 	was := before.(*v1alpha1.McpServer).Status
 	was.PolicyRevision = server.Status.PolicyRevision
 	return equality.Semantic.DeepEqual(was, server.Status)
-}
-
-// isNews picks the transitions that are worth an event. Delegations come in thousands, so one that
-// works from the start gets none.
-func isNews(was, is *metav1.Condition, bulk bool) bool {
-	switch {
-	case is.Type == v1alpha1.ConditionReconciling || is.Type == v1alpha1.ConditionStalled:
-		return false
-	case is.Status == metav1.ConditionUnknown || is.Reason == reasonProgressing:
-		return false
-	case was == nil:
-		return is.Status == metav1.ConditionFalse || is.Type == v1alpha1.ConditionReady && !bulk
-	default:
-		return was.Status != is.Status || was.Reason != is.Reason
-	}
 }

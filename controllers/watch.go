@@ -23,7 +23,10 @@ import (
 	"github.com/chokepoint-operator/chokepoint/internal/policy"
 )
 
-type workQueue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+type (
+	workQueue     = workqueue.TypedRateLimitingInterface[reconcile.Request]
+	priorityQueue = priorityqueue.PriorityQueue[reconcile.Request]
+)
 
 // urgently puts an item before all that was queued in the ordinary way.
 var urgently = priorityqueue.AddOpts{Priority: new(100)}
@@ -55,7 +58,7 @@ func enqueueBy(schedule scheduler, a affected) handler.EventHandler {
 				continue
 			}
 			for _, request := range a.requests(ctx, object) {
-				queue.(priorityqueue.PriorityQueue[reconcile.Request]).AddWithOpts(schedule(request.NamespacedName, before, after), request)
+				queue.(priorityQueue).AddWithOpts(schedule(request.NamespacedName, before, after), request)
 			}
 		}
 	}

@@ -1,0 +1,85 @@
+package controllers
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+)
+
+const (
+	// farBehind is the backlog from which the whole crew works.
+	farBehind = 5 * time.Second
+	wholeCrew = 12
+)
+
+// crew is the workers of a kind that comes in thousands. Few work as a rule, since each request in
+// flight slows a revocation. The others join in a first sync or a restore, which would take minutes.
+type crew struct {
+	usual int
+	// perObject is about how long the usual workers take for each.
+	perObject time.Duration
+	queue     atomic.Pointer[crewQueue]
+}
+
+// backlog is about how long the usual workers would take for what is waiting.
+func (c *crew) backlog() time.Duration {
+	if queue := c.queue.Load(); queue != nil {
+		return time.Duration(queue.Len()) * c.perObject
+	}
+	return 0
+}
+
+func (c *crew) newController(mgr manager.Manager, name string) *builder.Builder {
+	options := withWorkers(wholeCrew)
+	options.NewQueue = c.newQueue
+	return builder.ControllerManagedBy(mgr).Named(name).WithOptions(options)
+}
+
+func (c *crew) newQueue(name string, retries workqueue.TypedRateLimiter[reconcile.Request]) workQueue {
+	queue := &crewQueue{
+		priorityQueue: priorityqueue.New(name, func(o *priorityqueue.Opts[reconcile.Request]) { o.RateLimiter = retries }),
+		crew:          c, vacancy: sync.NewCond(new(sync.Mutex)),
+	}
+	c.queue.Store(queue)
+	return queue
+}
+
+// crewQueue holds spare workers back before they take an object, so that an urgent one still goes next.
+type crewQueue struct {
+	priorityQueue
+	crew    *crew
+	vacancy *sync.Cond
+	working int
+}
+
+func (q *crewQueue) GetWithPriority() (request reconcile.Request, priority int, shutdown bool) {
+	q.vacancy.L.Lock()
+	for q.working >= q.crew.usual && q.crew.backlog() <= farBehind {
+		q.vacancy.Wait()
+	}
+	q.working++
+	q.vacancy.L.Unlock()
+	if request, priority, shutdown = q.priorityQueue.GetWithPriority(); shutdown {
+		q.leave()
+	}
+	return request, priority, shutdown
+}
+
+func (q *crewQueue) Done(request reconcile.Request) {
+	q.priorityQueue.Done(request)
+	q.leave()
+}
+
+// leave wakes one spare worker, so a crew that is far behind grows by one for each object done.
+func (q *crewQueue) leave() {
+	q.vacancy.L.Lock()
+	q.working--
+	q.vacancy.L.Unlock()
+	q.vacancy.Signal()
+}
