@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/chokepoint-operator/chokepoint/test/bench/report"
@@ -27,7 +28,9 @@ func printScale(sites []*site) {
 	})
 	add(figures, "Until all are created", func(s *site) any { return s.applied })
 	add(figures, "Until all are Ready", func(s *site) any { return s.untilReady() })
-	add(figures, "Writes for that, the objects included", func(s *site) any { return s.installWrites })
+	add(figures, "Quickest install", func(s *site) any { return slices.Min(s.converged) })
+	add(figures, "Slowest install", func(s *site) any { return slices.Max(s.converged) })
+	add(figures, "Writes for an install, the objects included", func(s *site) any { return s.installWrites })
 	add(figures, "Operator's CPU for that", func(s *site) any { return s.operatorCPU })
 	add(figures, "API server's CPU for that", func(s *site) any { return s.apiServerCPU })
 	add(figures, "Operator, MiB", func(s *site) any { return s.operatorMiB })
