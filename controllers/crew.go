@@ -51,6 +51,7 @@ func (c *crew) newQueue(name string, retries workqueue.TypedRateLimiter[reconcil
 }
 
 // crewQueue holds spare workers back before they take an object, so that an urgent one still goes next.
+// A controller takes objects only by GetWithPriority.
 type crewQueue struct {
 	priorityQueue
 	crew    *crew

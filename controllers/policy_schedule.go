@@ -79,7 +79,7 @@ func (o *operator) schedulePolicy(server types.NamespacedName, before, after cli
 	case edits:
 		soon := priorityqueue.AddOpts{Priority: new(*urgently.Priority / 2)}
 		if time.Since(last.at) < time.Second {
-			soon.After = min(6*last.took, 400*time.Millisecond)
+			soon.After = min(3*last.took, 250*time.Millisecond)
 		}
 		return soon
 	default:

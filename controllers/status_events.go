@@ -27,7 +27,7 @@ func (o *operator) recordEvents(before, after client.Object) {
 }
 
 // isNews picks the transitions that are worth an event. Delegations come in thousands, as does
-// anything in a long sync, so one of those that works from the start gets none.
+// anything in a long sync, so one of those gets none for turning Ready, unless it had a fault.
 func isNews(was, is *metav1.Condition, bulk bool) bool {
 	switch {
 	case is.Type == v1alpha1.ConditionReconciling || is.Type == v1alpha1.ConditionStalled:

@@ -10,7 +10,7 @@ import (
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
 )
 
-func TestALongSyncLeavesOutOnlyTheEventsOfWhatWorksFromTheStart(t *testing.T) {
+func TestALongSyncLeavesOutOnlyTheReadyEventsThatFollowNoFault(t *testing.T) {
 	starting, failing := waiting(reasonProgressing, "Soon"), stalled(reasonNoKey, "No key")
 	for _, c := range []struct {
 		backlog time.Duration

@@ -32,7 +32,7 @@ func classOf(capacity int) int {
 	return class
 }
 
-// Grow makes room for n more bytes. If it moves them, the old slice is no longer valid.
+// Grow makes room for n more bytes. If the contents move, the old slice may be lent to someone else.
 func (b *Buffer) Grow(n int) {
 	need := len(b.B) + n
 	if need <= cap(b.B) {

@@ -60,6 +60,7 @@ func (s *signed) key(holder *Holder) (signedKey, []string) {
 
 func (s *signed) Get(_ context.Context, holder *Holder) (*Credential, error) {
 	key, groups := s.key(holder)
+	// Any other lookup would extend the entry's life past the token's.
 	if cached, ok := cache.Peek(s.cache, key); ok {
 		return cached, nil
 	}

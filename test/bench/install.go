@@ -60,7 +60,7 @@ func (s *site) install(ctx context.Context) (err error) {
 }
 
 // repeatInstalls takes more samples of the time until Ready, which varies by half on a shared
-// machine. Each of a large fleet lies between two of the small one.
+// machine. The small fleet is installed before and after each large one.
 func (b *bench) repeatInstalls(ctx context.Context, sites []*site) error {
 	for range b.installs - 1 {
 		for _, large := range sites[1:] {

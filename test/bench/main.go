@@ -45,8 +45,8 @@ type bench struct {
 	profiles string
 	fleets   *regexp.Regexp
 	// growth is how many times as large the large fleets are.
-	growth, installs, revocations int
-	peer                          struct {
+	growth, installs, revocations, others int
+	peer                                  struct {
 		name, url string
 		pid       int
 	}
@@ -70,8 +70,9 @@ func run() (err error) {
 	namesFlag(&b.rows, "rows", "the rows of the calls suite")
 	namesFlag(&b.fleets, "fleets", "the fleets of the scale suite: small, large and crowded")
 	flag.IntVar(&b.growth, "growth", 10, "how many times as large as the small fleet the others are")
-	flag.IntVar(&b.installs, "installs", 3, "how many times each of those is installed")
+	flag.IntVar(&b.installs, "installs", 3, "how many times each large fleet is installed")
 	flag.IntVar(&b.revocations, "revocations", 300, "how many revocations each percentile is of")
+	flag.IntVar(&b.others, "others", 1000, "how many Delegations a sync writes during revocations")
 	flag.IntVar(&b.rounds, "rounds", 15, "how many runs each median is of")
 	flag.DurationVar(&b.duration, "duration", 300*time.Millisecond, "the length of a run")
 	flag.StringVar(&b.profiles, "profiles", "", "a `directory` for a CPU profile of each case, made by perf in a further run")
@@ -86,8 +87,8 @@ func run() (err error) {
 	switch {
 	case flag.NArg() > 0 || slices.ContainsFunc(wanted, func(name string) bool { return !slices.Contains(all, name) }):
 		return fmt.Errorf("choose with -suites from %s", strings.Join(all, ","))
-	case min(b.rounds, b.growth, b.installs, b.revocations) < 1 || b.duration <= 0:
-		return errors.New("-rounds, -growth, -installs, -revocations and -duration must be more than zero")
+	case min(b.rounds, b.growth, b.installs, b.revocations, b.others) < 1 || b.duration <= 0:
+		return errors.New("-rounds, -growth, -installs, -revocations, -others and -duration must be more than zero")
 	case (b.peer.url == "") != (b.peer.pid == 0):
 		return errors.New("-peer-url and -peer-pid go together")
 	}

@@ -15,11 +15,8 @@ import (
 	"github.com/chokepoint-operator/chokepoint/test/bench/rig"
 )
 
-const (
-	otherObjects = 1000
-	// probeRate is how many calls a second look for the first refusal.
-	probeRate = 500
-)
+// probeRate is how many calls a second look for the first refusal.
+const probeRate = 500
 
 // leaver is a person who is about to lose their only Delegation.
 type leaver struct {
@@ -34,7 +31,7 @@ type revocations struct {
 	operatorCPU, proxyCPU time.Duration
 }
 
-func (s *site) timeRevocations(ctx context.Context, count int) error {
+func (s *site) timeRevocations(ctx context.Context, count, others int) error {
 	leavers, err := s.hire(ctx, "quiet", count)
 	if err != nil {
 		return err
@@ -47,7 +44,7 @@ func (s *site) timeRevocations(ctx context.Context, count int) error {
 	}
 	churning, stop := context.WithCancel(ctx)
 	churnErr := make(chan error)
-	go func() { churnErr <- s.churn(churning) }()
+	go func() { churnErr <- s.churn(churning, others) }()
 	s.busyRevocations, err = s.revoke(ctx, leavers)
 	stop()
 	if err := errors.Join(err, <-churnErr); err != nil {
@@ -110,15 +107,15 @@ func (s *site) revoke(ctx context.Context, leavers []leaver) (times revocations,
 
 // churn creates Delegations all over the fleet as fast as it can, and then changes them, over and
 // over, until ctx ends.
-func (s *site) churn(ctx context.Context) error {
+func (s *site) churn(ctx context.Context, others int) error {
 	group, writing := errgroup.WithContext(ctx)
 	group.SetLimit(rig.Writers)
 	finishing := context.WithoutCancel(ctx)
 	for turn := 0; writing.Err() == nil; turn++ {
-		i := turn % otherObjects
+		i := turn % others
 		delegation := s.delegation(1+i*7%(s.agents()-1), fmt.Sprintf("other-%d", i))
 		group.Go(func() error {
-			if turn < otherObjects {
+			if turn < others {
 				return s.rig.Client.Create(finishing, delegation)
 			}
 			patch := fmt.Appendf(nil, `{"spec":{"subjects":[{"kind":"User","name":"other-%d"}]}}`, turn)

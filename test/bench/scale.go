@@ -70,7 +70,7 @@ func (b *bench) scale(ctx context.Context) (err error) {
 	}
 	for _, s := range sites {
 		log.Printf("Revoking in the %s fleet", s.name)
-		if err := errors.Join(s.endRest(), s.timeRevocations(ctx, b.revocations)); err != nil {
+		if err := errors.Join(s.endRest(), s.timeRevocations(ctx, b.revocations, b.others)); err != nil {
 			return fmt.Errorf("the %s fleet: %w", s.name, err)
 		}
 	}

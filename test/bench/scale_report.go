@@ -29,6 +29,7 @@ func printScale(sites []*site) {
 	add(figures, "Until all are created", func(s *site) any { return s.applied })
 	add(figures, "Until all are Ready", func(s *site) any { return s.untilReady() })
 	add(figures, "Quickest install", func(s *site) any { return slices.Min(s.converged) })
+	add(figures, "Median install", func(s *site) any { return report.Quantile(s.converged, 0.5) })
 	add(figures, "Slowest install", func(s *site) any { return slices.Max(s.converged) })
 	add(figures, "Writes for an install, the objects included", func(s *site) any { return s.installWrites })
 	add(figures, "Operator's CPU for that", func(s *site) any { return s.operatorCPU })
