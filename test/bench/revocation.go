@@ -15,8 +15,12 @@ import (
 	"github.com/chokepoint-operator/chokepoint/test/bench/rig"
 )
 
-// probeRate is how many calls a second look for the first refusal.
-const probeRate = 500
+const (
+	// probeRate is how many calls a second look for the first refusal.
+	probeRate = 500
+	// edits is how many people lose access by an edit. They are few, since each waits its turn.
+	edits = 20
+)
 
 // leaver is a person who is about to lose their only Delegation.
 type leaver struct {
@@ -24,9 +28,9 @@ type leaver struct {
 	calls      *load.Job
 }
 
-// revocations are the times from sending each delete request until its answer, and until the first refusal.
+// revocations are the times from sending each request until its answer, and until the first refusal.
 type revocations struct {
-	deleted, refused []time.Duration
+	answered, refused []time.Duration
 	// operatorCPU and proxyCPU are for each one.
 	operatorCPU, proxyCPU time.Duration
 }
@@ -36,16 +40,19 @@ func (s *site) timeRevocations(ctx context.Context, count, others int) error {
 	if err != nil {
 		return err
 	}
-	if s.quietRevocations, err = s.revoke(ctx, leavers); err != nil {
+	remove := func(delegation client.Object) error { return s.rig.Client.Delete(ctx, delegation) }
+	if s.quietRevocations, err = s.revoke(ctx, leavers, remove); err != nil {
 		return err
 	}
-	if leavers, err = s.hire(ctx, "busy", count); err != nil {
+	if leavers, err = s.hire(ctx, "busy", count+edits); err != nil {
 		return err
 	}
 	churning, stop := context.WithCancel(ctx)
 	churnErr := make(chan error)
 	go func() { churnErr <- s.churn(churning, others) }()
-	s.busyRevocations, err = s.revoke(ctx, leavers)
+	if s.busyRevocations, err = s.revoke(ctx, leavers[:count], remove); err == nil {
+		s.busyEdits, err = s.revoke(ctx, leavers[count:], func(delegation client.Object) error { return s.reassign(ctx, delegation, "nobody") })
+	}
 	stop()
 	if err := errors.Join(err, <-churnErr); err != nil {
 		return err
@@ -73,7 +80,7 @@ func (s *site) hire(ctx context.Context, prefix string, count int) (leavers []le
 	return leavers, err
 }
 
-func (s *site) revoke(ctx context.Context, leavers []leaver) (times revocations, err error) {
+func (s *site) revoke(ctx context.Context, leavers []leaver, withdraw func(client.Object) error) (times revocations, err error) {
 	processes := []process.PID{s.rig.Operator.PID, s.network.Proxies[s.server(0)].PID}
 	before, err := cpuTimes(processes)
 	if err != nil {
@@ -85,15 +92,15 @@ func (s *site) revoke(ctx context.Context, leavers []leaver) (times revocations,
 			return times, err
 		}
 		defer pool.Close()
-		// The call is still allowed, up to the moment of the delete.
+		// The call is still allowed, up to the moment of the request.
 		if _, err := pool.Run(ctx, load.Limit{Count: 10, Rate: probeRate}); err != nil {
 			return times, err
 		}
 		start := time.Now()
-		if err := s.rig.Client.Delete(ctx, l.delegation); err != nil {
+		if err := withdraw(l.delegation); err != nil {
 			return times, err
 		}
-		times.deleted = append(times.deleted, time.Since(start))
+		times.answered = append(times.answered, time.Since(start))
 		if _, err := pool.Run(ctx, load.Limit{Duration: time.Minute, Rate: probeRate}); !errors.Is(err, load.ErrRefused) {
 			return times, errors.Join(fmt.Errorf("%s was never refused", l.delegation.GetName()), err)
 		}
@@ -103,6 +110,12 @@ func (s *site) revoke(ctx context.Context, leavers []leaver) (times revocations,
 	count := time.Duration(len(leavers))
 	times.operatorCPU, times.proxyCPU = (after[0]-before[0])/count, (after[1]-before[1])/count
 	return times, err
+}
+
+// reassign edits a Delegation to name only one person.
+func (s *site) reassign(ctx context.Context, delegation client.Object, person string) error {
+	patch := fmt.Appendf(nil, `{"spec":{"subjects":[{"kind":"User","name":%q}]}}`, person)
+	return s.rig.Client.Patch(ctx, delegation, client.RawPatch(types.MergePatchType, patch))
 }
 
 // churn creates Delegations all over the fleet as fast as it can, and then changes them, over and
@@ -118,8 +131,7 @@ func (s *site) churn(ctx context.Context, others int) error {
 			if turn < others {
 				return s.rig.Client.Create(finishing, delegation)
 			}
-			patch := fmt.Appendf(nil, `{"spec":{"subjects":[{"kind":"User","name":"other-%d"}]}}`, turn)
-			return s.rig.Client.Patch(finishing, delegation, client.RawPatch(types.MergePatchType, patch))
+			return s.reassign(finishing, delegation, fmt.Sprint("other-", turn))
 		})
 	}
 	return group.Wait()

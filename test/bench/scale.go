@@ -21,17 +21,17 @@ type site struct {
 	rig     *rig.Rig
 	network *rig.Network
 
-	applied                                time.Duration
-	converged                              []time.Duration
-	operatorCPU, apiServerCPU              time.Duration
-	installWrites                          int
-	operatorMiB, tokenServiceMiB, proxyMiB float64
-	rewritten, restartWrites, restWrites   int
-	restartCPU, rested                     time.Duration
-	restingSince                           time.Time
-	commands                               map[string]commandTime
-	call                                   *trial
-	quietRevocations, busyRevocations      revocations
+	applied                                      time.Duration
+	converged                                    []time.Duration
+	operatorCPU, apiServerCPU                    time.Duration
+	installWrites                                int
+	operatorMiB, tokenServiceMiB, proxyMiB       float64
+	rewritten, restartWrites, restWrites         int
+	restartCPU, rested                           time.Duration
+	restingSince                                 time.Time
+	commands                                     map[string]commandTime
+	call                                         *trial
+	quietRevocations, busyRevocations, busyEdits revocations
 }
 
 func (b *bench) scale(ctx context.Context) (err error) {
