@@ -19,10 +19,8 @@ type Buffer struct{ B []byte }
 func Get() *Buffer { return take(0) }
 
 func take(class int) *Buffer {
-	if class < len(pools) {
-		if b, ok := pools[class].Get().(*Buffer); ok {
-			return b
-		}
+	if b, ok := pools[class].Get().(*Buffer); ok {
+		return b
 	}
 	return new(Buffer)
 }
@@ -38,14 +36,21 @@ func (b *Buffer) Grow(n int) {
 	if need <= cap(b.B) {
 		return
 	}
-	class := classOf(need)
-	if class == classOf(cap(b.B)) {
+	// A new slice has room to grow, but not past its class: it would go back to another pool, and
+	// every message of this size would allocate anew.
+	switch class := classOf(need); class {
+	case len(classes):
 		b.B = slices.Grow(b.B, n)
-		return
+	case classOf(cap(b.B)):
+		b.B = append(make([]byte, 0, min(2*need, classes[class])), b.B...)
+	default:
+		other := take(class)
+		if cap(other.B) < need {
+			other.B = make([]byte, 0, min(2*need, classes[class]))
+		}
+		b.B, other.B = append(other.B, b.B...), b.B
+		other.Release()
 	}
-	other := take(class)
-	b.B, other.B = append(slices.Grow(other.B, need), b.B...), b.B
-	other.Release()
 }
 
 // Append adds p, which must not lie in the buffer.

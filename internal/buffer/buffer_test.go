@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/chokepoint-operator/chokepoint/internal/buffer"
+	"github.com/chokepoint-operator/chokepoint/test/heap"
 )
 
 func TestBuffersOnLoanKeepTheirBytesAndAreNearTheirSize(t *testing.T) {
@@ -27,5 +28,22 @@ func TestBuffersOnLoanKeepTheirBytesAndAreNearTheirSize(t *testing.T) {
 		loan.want = append(loan.want, more...)
 		require.True(t, bytes.Equal(loan.want, loan.B), "step %d", step)
 		require.LessOrEqual(t, cap(loan.B), max(32<<10, 6*len(loan.B)), "step %d", step)
+	}
+}
+
+// It cannot pass under the race detector, where a pool drops what it is given at random.
+func TestMessagesOfAnySizeUpToAMiBSoonMakeNoGarbage(t *testing.T) {
+	for _, step := range []int{700, 16 << 10} {
+		part := make([]byte, step)
+		for size := 1 << 10; size < 1<<20-step; size += size / 8 {
+			heap.Live() // It empties the pools.
+			require.Zero(t, testing.AllocsPerRun(20, func() {
+				b := buffer.Get()
+				for len(b.B) < size {
+					b.Append(part)
+				}
+				b.Release()
+			}), "%d bytes in steps of %d", size, step)
+		}
 	}
 }

@@ -73,9 +73,13 @@ func (s *scanner) reset() {
 }
 
 func (s *scanner) feed(p []byte) error {
-	if s.held == nil && len(p) > 0 {
+	if len(p) == 0 {
+		return nil
+	}
+	if s.held == nil {
 		s.held = buffer.Get()
 	}
+	s.held.Grow(len(p))
 	for len(p) > 0 {
 		var n int
 		var err error
@@ -89,7 +93,7 @@ func (s *scanner) feed(p []byte) error {
 		}
 		p = p[n:]
 	}
-	if s.held != nil && len(s.held.B) > MaxListBytes {
+	if len(s.held.B) > MaxListBytes {
 		return ErrListTooLarge
 	}
 	return nil
@@ -186,7 +190,7 @@ func (s *scanner) continueToken(p []byte) (int, error) {
 	} else {
 		n, ended = s.skipper.skip(p)
 	}
-	s.held.Append(p[:n])
+	s.held.B = append(s.held.B, p[:n]...)
 	if !ended {
 		return n, nil
 	}
