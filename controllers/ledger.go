@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -49,6 +50,9 @@ type holding struct {
 type writtenPolicy struct {
 	revision string
 	inputs   policy.Inputs
+	// version is the Secret's resourceVersion, and size the policy's bytes in it.
+	version string
+	size    int
 	// replaced is false if the Secret already held this policy.
 	replaced bool
 	// at is when it was made, and took how long that took.
@@ -105,6 +109,11 @@ func (l *ledger) wake(object kindAndName, after time.Duration) {
 	}
 }
 
+// wakeNotice says that what a server's policy has yet to hold may have changed.
+func (l *ledger) wakeNotice(server types.NamespacedName) {
+	l.wake(kindAndName{reflect.TypeFor[*corev1.Secret](), server}, 0)
+}
+
 // policyOf returns an empty entry for a server that has none.
 func (l *ledger) policyOf(server types.NamespacedName) *writtenPolicy {
 	l.mutex.RLock()
@@ -131,6 +140,7 @@ func (l *ledger) record(server types.NamespacedName, entry *writtenPolicy) input
 
 // announce wakes the objects whose status a server's new entry may change.
 func (l *ledger) announce(server types.NamespacedName, was, is *writtenPolicy) {
+	l.wakeNotice(server)
 	l.waitersMutex.Lock()
 	waiters := l.waiters[server]
 	delete(l.waiters, server)

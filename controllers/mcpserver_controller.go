@@ -19,19 +19,18 @@ import (
 
 func (o *operator) setupServers(mgr manager.Manager) error {
 	owner := o.ownerOf(names.ComponentProxy)
-	notPolicy := func(ctx context.Context, secret client.Object) ([]types.NamespacedName, error) {
-		if secret.GetName() == names.PolicySecret(secret.GetAnnotations()[madeForAnnotation]) {
-			return nil, nil // The ledger says when that changes.
-		}
-		return owner(ctx, secret)
+	// The ledger says when a policy changes. Of a notice, the Role needs to know only whose it is.
+	notPolicy := func(secret client.Object) bool {
+		return secret.GetName() != names.PolicySecret(secret.GetAnnotations()[madeForAnnotation])
 	}
+	stillNotice := func(before, after client.Object) bool { return isNoticeSecret(before) && isNoticeSecret(after) }
 	sameService := func(before, after client.Object) bool {
 		return (before.(*appsv1.Deployment).Status.AvailableReplicas > 0) == (after.(*appsv1.Deployment).Status.AvailableReplicas > 0)
 	}
 	controller := newController(mgr, "mcpserver", 2).
 		For(&v1alpha1.McpServer{}, unless(sameInput)).
 		WatchesRawSource(o.ledger.wakes(&v1alpha1.McpServer{})).
-		Watches(&corev1.Secret{}, enqueue(notPolicy)).
+		Watches(&corev1.Secret{}, enqueue(where(notPolicy, owner)), unless(stillNotice)).
 		Watches(&corev1.Secret{}, enqueue(only(o.systemKey(names.BrokerSecret), o.serversDepending(onBroker)))).
 		Watches(&v1alpha1.IdentityProvider{}, enqueue(o.serversDepending(onBroker)), unless(sameInput)).
 		Watches(&appsv1.Deployment{}, enqueue(only(o.systemKey(names.TokenService), o.everyServer)), unless(sameService)).

@@ -27,6 +27,7 @@ import (
 // for a workload or a status.
 func (o *operator) setupPolicies(mgr manager.Manager) error {
 	when := func(a affected) handler.EventHandler { return enqueueBy(o.schedulePolicy, a) }
+	notNotice := func(secret client.Object) bool { return !isNoticeSecret(secret) }
 	return newController(mgr, "policy", 4).
 		Watches(&v1alpha1.McpServer{}, when(itself), unless(sameInput)).
 		Watches(&v1alpha1.Agent{}, when(o.roster.dropping(serversOfAgent)), unless(sameInput)).
@@ -34,11 +35,17 @@ func (o *operator) setupPolicies(mgr manager.Manager) error {
 		Watches(&v1alpha1.ToolReview{}, when(serverOfReview), unless(sameInput)).
 		Watches(&v1alpha1.IdentityProvider{}, when(o.everyServer), unless(sameInput)).
 		Watches(namespaceMetadata(), when(o.serversDepending(onNamespaceLabels)), unless(sameLabels)).
-		Watches(&corev1.Secret{}, when(o.ownerOf(names.ComponentProxy)), unless(o.isEcho)).
+		Watches(&corev1.Secret{}, when(where(notNotice, o.ownerOf(names.ComponentProxy))), unless(o.isEcho)).
 		Watches(&corev1.Secret{}, enqueue(only(o.systemKey(names.SigningKeysSecret), o.everyServer))).
 		Watches(&corev1.Secret{}, enqueue(only(o.systemKey(tokenServiceTLSSecret), o.everyServer))).
 		WatchesRawSource(source.Kind[client.Object](o.credentials, &corev1.Secret{}, enqueue(o.serversUsingSecret))).
 		Complete(step(o.reconcilePolicy))
+}
+
+// saveForProxies saves a Secret that proxies watch, such that isEcho will know it.
+func (o *operator) saveForProxies(ctx context.Context, have, want *corev1.Secret) (*corev1.Secret, error) {
+	o.sentPolicies.Store(client.ObjectKeyFromObject(want), want.Data)
+	return o.saveDerivedSecret(ctx, have, want)
 }
 
 // isEcho knows the event of the operator's own write, which would cost a second compile. It goes by
@@ -101,12 +108,14 @@ func (o *operator) reconcilePolicy(ctx context.Context, key types.NamespacedName
 }
 
 func (o *operator) removePolicy(ctx context.Context, key types.NamespacedName) error {
-	secret := &corev1.Secret{ObjectMeta: proxyMeta(key, names.PolicySecret(key.Name))}
-	if err := o.remove(ctx, secret); err != nil {
-		return err
+	for _, name := range []string{names.PolicySecret(key.Name), names.NoticeSecret(key.Name)} {
+		secret := &corev1.Secret{ObjectMeta: proxyMeta(key, name)}
+		if err := o.remove(ctx, secret); err != nil {
+			return err
+		}
+		o.written.forget(secret)
+		o.sentPolicies.Delete(client.ObjectKeyFromObject(secret))
 	}
-	o.written.forget(secret)
-	o.sentPolicies.Delete(client.ObjectKeyFromObject(secret))
 	o.roster.dropServers(key)
 	o.ledger.record(key, nil)
 	return o.dropKeySecret(ctx, &corev1.Secret{ObjectMeta: proxyMeta(key, names.ProxyKeySecret(key.Name))}, key, &v1alpha1.McpServer{})
@@ -137,10 +146,11 @@ func (o *operator) writePolicy(ctx context.Context, server *v1alpha1.McpServer) 
 	compiled := policy.Compile(inputs)
 	encoded := policy.Encode(compiled, proxyconfig.MaxSecretBytes-len(want.Data[proxyconfig.SettingsKey])-len(want.Data[proxyconfig.KeysKey]))
 	want.Data[proxyconfig.PolicyKey] = encoded.Data
-	o.sentPolicies.Store(client.ObjectKeyFromObject(want), want.Data)
-	if err := o.saveDerivedSecret(ctx, have, want); err != nil {
+	saved, err := o.saveForProxies(ctx, have, want)
+	if err != nil {
 		return nil, err
 	}
+	written.version, written.size = saved.ResourceVersion, len(encoded.Data)
 	written.revision, written.dropped, written.reviews = encoded.Revision, encoded.Dropped, compiled.Reviews
 	written.inputs, written.at, written.took = inputs, time.Now(), time.Since(started)
 	written.replaced = !bytes.Equal(stored[proxyconfig.PolicyKey], encoded.Data)

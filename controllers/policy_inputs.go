@@ -61,24 +61,43 @@ func addByUID[P client.Object](objects map[types.UID]client.Object, more ...P) {
 
 // inputChanges is how a policy's inputs differ from those of the one before.
 type inputChanges struct {
-	// read are those that were read anew, of which changed are new or differ.
-	read             map[types.UID]client.Object
+	// read are those that were read anew, of which changed are new or differ from the earlier.
+	read, earlier    map[types.UID]client.Object
 	changed, removed []client.Object
 }
 
 func changesBetween(was, is policy.Inputs) inputChanges {
-	before, changes := objectsOf(was, is), inputChanges{read: objectsOf(is, was)}
+	changes := inputChanges{read: objectsOf(is, was), earlier: objectsOf(was, is)}
 	for uid, object := range changes.read {
-		if earlier := before[uid]; earlier == nil || !sameInput(earlier, object) {
+		if earlier := changes.earlier[uid]; earlier == nil || !sameInput(earlier, object) {
 			changes.changed = append(changes.changed, object)
 		}
 	}
-	for uid, object := range before {
+	for uid, object := range changes.earlier {
 		if changes.read[uid] == nil {
 			changes.removed = append(changes.removed, object)
 		}
 	}
 	return changes
+}
+
+// revocations leaves out what only widens access, and what a sync or the end of an Agent brings by
+// the thousand: edits, and that Agent's Delegations.
+func (c inputChanges) revocations() inputChanges {
+	c.changed = slices.DeleteFunc(slices.Clone(c.changed), func(object client.Object) bool {
+		return effectOf(c.earlier[object.GetUID()], object) != revokes
+	})
+	remaining := sets.New[types.NamespacedName]()
+	for _, object := range c.read {
+		if _, isAgent := object.(*v1alpha1.Agent); isAgent {
+			remaining.Insert(agentOf(object))
+		}
+	}
+	c.removed = slices.DeleteFunc(slices.Clone(c.removed), func(object client.Object) bool {
+		_, isDelegation := object.(*v1alpha1.Delegation)
+		return isDelegation && !remaining.Has(agentOf(object))
+	})
+	return c
 }
 
 // String tells the log which objects made a revision differ from the one before.

@@ -83,6 +83,7 @@ func (o *operator) schedulePolicy(server types.NamespacedName, before, after cli
 		}
 		return soon
 	default:
+		o.ledger.wakeNotice(server)
 		return urgently
 	}
 }

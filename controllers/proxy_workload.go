@@ -32,12 +32,7 @@ func ownedProxyMeta(server *v1alpha1.McpServer, name string) metav1.ObjectMeta {
 
 func (o *operator) applyProxy(ctx context.Context, server *v1alpha1.McpServer) error {
 	metadata := ownedProxyMeta(server, names.Proxy(server.Name))
-	// The Role names the policy Secret, so it must not be made while that is someone else's.
-	policySecret := &corev1.Secret{ObjectMeta: ownedProxyMeta(server, names.PolicySecret(server.Name))}
-	have, err := o.findSecret(ctx, policySecret)
-	if have != nil {
-		err = checkOurs(have, policySecret)
-	}
+	secrets, err := o.secretsOfProxy(ctx, server)
 	if err != nil {
 		return err
 	}
@@ -45,7 +40,7 @@ func (o *operator) applyProxy(ctx context.Context, server *v1alpha1.McpServer) e
 		&corev1.ServiceAccount{ObjectMeta: metadata},
 		&corev1.ConfigMap{ObjectMeta: ownedProxyMeta(server, names.Catalog(server.Name))},
 		&rbacv1.Role{ObjectMeta: metadata, Rules: []rbacv1.PolicyRule{
-			{APIGroups: []string{""}, Resources: []string{"secrets"}, ResourceNames: []string{policySecret.Name}, Verbs: []string{"get", "list", "watch"}},
+			{APIGroups: []string{""}, Resources: []string{"secrets"}, ResourceNames: secrets, Verbs: []string{"get", "list", "watch"}},
 			{APIGroups: []string{""}, Resources: []string{"configmaps"}, ResourceNames: []string{names.Catalog(server.Name)}, Verbs: []string{"get", "update"}},
 			{APIGroups: []string{v1alpha1.GroupVersion.Group}, Resources: []string{"incidents"}, Verbs: []string{"create", "patch"}},
 		}},
@@ -66,6 +61,22 @@ func (o *operator) applyProxy(ctx context.Context, server *v1alpha1.McpServer) e
 		tlsSecret:      names.ProxyTLSSecret(server.Name),
 		args:           []string{"--namespace=" + server.Namespace, "--server=" + server.Name},
 	})
+}
+
+// secretsOfProxy names those that a proxy's Role may read, which must never be someone else's.
+func (o *operator) secretsOfProxy(ctx context.Context, server *v1alpha1.McpServer) ([]string, error) {
+	policySecret := &corev1.Secret{ObjectMeta: ownedProxyMeta(server, names.PolicySecret(server.Name))}
+	have, err := o.findSecret(ctx, policySecret)
+	if have != nil {
+		err = checkOurs(have, policySecret)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if exists, err := o.hasNoticeSecret(ctx, server); !exists {
+		return []string{policySecret.Name}, err
+	}
+	return []string{policySecret.Name, names.NoticeSecret(server.Name)}, nil
 }
 
 // removeProxy does not leave the children to the garbage collector, which misses those in the

@@ -54,20 +54,19 @@ func (o *operator) saveSecret(ctx context.Context, have, want *corev1.Secret) (s
 }
 
 // saveDerivedSecret saves a Secret that can be made again, and so replaces one that cannot be updated.
-func (o *operator) saveDerivedSecret(ctx context.Context, have, want *corev1.Secret) error {
+func (o *operator) saveDerivedSecret(ctx context.Context, have, want *corev1.Secret) (saved *corev1.Secret, err error) {
 	if have != nil {
 		if err := checkOurs(have, want); err != nil {
-			return err
+			return nil, err
 		}
 		if have.Immutable != nil && *have.Immutable || have.Type != cmp.Or(want.Type, corev1.SecretTypeOpaque) {
 			if err := o.delete(ctx, have); err != nil {
-				return err
+				return nil, err
 			}
 			have = nil
 		}
 	}
-	_, err := o.saveSecret(ctx, have, want)
-	return err
+	return o.saveSecret(ctx, have, want)
 }
 
 func (o *operator) applyDerivedSecret(ctx context.Context, want *corev1.Secret) error {
@@ -75,7 +74,8 @@ func (o *operator) applyDerivedSecret(ctx context.Context, want *corev1.Secret) 
 	if err != nil {
 		return err
 	}
-	return o.saveDerivedSecret(ctx, have, want)
+	_, err = o.saveDerivedSecret(ctx, have, want)
+	return err
 }
 
 func isOriginal(secret *corev1.Secret) bool {

@@ -32,7 +32,7 @@ type operator struct {
 	credentials, certificates cache.Cache
 
 	written writtenVersions
-	// sentPolicies holds the data last meant for each policy Secret.
+	// sentPolicies holds the data last meant for each Secret that proxies watch.
 	sentPolicies sync.Map
 	roster       *roster
 	policyWrites *rightOfWay
@@ -72,6 +72,7 @@ func Setup(mgr manager.Manager, config Config) error {
 		addIndexes(context.Background(), mgr.GetFieldIndexer()),
 		o.setupSigningKeys(mgr),
 		o.setupPolicies(mgr),
+		o.setupNotices(mgr),
 		o.setupServers(mgr),
 		o.setupAgents(mgr),
 		o.setupDelegations(mgr),

@@ -115,8 +115,12 @@ func atStart(key types.NamespacedName) source.Source {
 
 // only applies a to the object with this key, and to no other.
 func only(key types.NamespacedName, a affected) affected {
+	return where(func(changed client.Object) bool { return client.ObjectKeyFromObject(changed) == key }, a)
+}
+
+func where(accept func(client.Object) bool, a affected) affected {
 	return func(ctx context.Context, changed client.Object) ([]types.NamespacedName, error) {
-		if client.ObjectKeyFromObject(changed) != key {
+		if !accept(changed) {
 			return nil, nil
 		}
 		return a(ctx, changed)

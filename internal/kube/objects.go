@@ -11,7 +11,10 @@ import (
 // Secret is what a proxy reads of a Secret.
 type Secret struct {
 	metav1.TypeMeta `json:",inline"`
-	Data            map[string][]byte `json:"data"`
+	Metadata        struct {
+		ResourceVersion string `json:"resourceVersion"`
+	} `json:"metadata"`
+	Data map[string][]byte `json:"data"`
 }
 
 // SecretList is a list of them.
@@ -29,7 +32,9 @@ type ConfigMap struct {
 }
 
 // DeepCopyObject shares the values, which nothing modifies.
-func (s *Secret) DeepCopyObject() runtime.Object { return &Secret{s.TypeMeta, maps.Clone(s.Data)} }
+func (s *Secret) DeepCopyObject() runtime.Object {
+	return &Secret{s.TypeMeta, s.Metadata, maps.Clone(s.Data)}
+}
 
 // DeepCopyObject shares the items' data, which nothing modifies.
 func (l *SecretList) DeepCopyObject() runtime.Object {

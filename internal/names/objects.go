@@ -66,6 +66,9 @@ func Proxy(server string) string {
 // PolicySecret names the Secret that a server's proxies run from.
 func PolicySecret(server string) string { return Proxy(server) + "-policy" }
 
+// NoticeSecret names the Secret in which revocations go ahead of a large policy.
+func NoticeSecret(server string) string { return Proxy(server) + "-revocations" }
+
 // ProxyKeySecret names the Secret that keeps a server's own keys.
 func ProxyKeySecret(server string) string { return Proxy(server) + "-key" }
 

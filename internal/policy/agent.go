@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
 	"github.com/chokepoint-operator/chokepoint/internal/token"
 )
@@ -85,10 +87,13 @@ func (a *agentIndex) checkState(environment string) Verdict {
 }
 
 // checkDelegations is rule 3. When it refuses, it names the Delegation that came nearest.
-func (a *agentIndex) checkDelegations(caller *token.Caller, request *Request, now time.Time) Verdict {
+func (a *agentIndex) checkDelegations(caller *token.Caller, request *Request, now time.Time, deleted sets.Set[string]) Verdict {
 	nearest := refuse(v1alpha1.ReasonNoDelegation)
 	coveredAs := func(subject v1alpha1.Subject) bool {
 		for _, delegation := range a.bySubject[subject] {
+			if deleted.Has(delegation.Name) {
+				continue
+			}
 			var verdict Verdict
 			if expired(delegation.ExpiresAt, now) {
 				verdict = refuse(v1alpha1.ReasonDelegationExpired)

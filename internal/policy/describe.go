@@ -12,6 +12,9 @@ import (
 
 // Describe puts a verdict's cause and fix into words. It returns nil if the verdict allows.
 func (e *Engine) Describe(verdict Verdict, caller *token.Caller, request *Request) *refusal.Refusal {
+	if verdict.Notice != nil {
+		e = verdict.Notice.excerpt
+	}
 	return describe(verdict, caller, request, e.Server, e.Reviews.Rejected)
 }
 

@@ -17,6 +17,7 @@ type Engine struct {
 	shared map[string]*grantIndex
 	// lapses are the times at which Delegations and keys expire.
 	lapses []time.Time
+	notice *Notice
 }
 
 // NewEngine indexes a policy, which must not change afterwards.
@@ -79,6 +80,9 @@ func (e *Engine) Decide(caller *token.Caller, request *Request, now time.Time) V
 			return verdict
 		}
 	}
+	if e.notice != nil {
+		return e.notice.decide(agent, caller, request, now)
+	}
 	return matched
 }
 
@@ -134,7 +138,7 @@ func (e *Engine) check(rule int, agent *agentIndex, caller *token.Caller, reques
 	case RuleAgent:
 		return agent.checkState(e.Server.Environment)
 	case RuleDelegation:
-		return agent.checkDelegations(caller, request, now)
+		return agent.checkDelegations(caller, request, now, nil)
 	case RuleAccess:
 		return e.checkAccess(agent, caller, request)
 	default:

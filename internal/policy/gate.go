@@ -33,7 +33,7 @@ func (g *Gate) Admit(people People, caller *token.Caller, now time.Time) (string
 		verdict = g.agent.checkState(g.agent.Environment)
 	}
 	if verdict.Allowed() {
-		verdict = g.agent.checkDelegations(caller, request, now)
+		verdict = g.agent.checkDelegations(caller, request, now, nil)
 	}
 	return verdict.Delegation, describe(verdict, caller, request, names.Server{}, nil)
 }

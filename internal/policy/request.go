@@ -42,6 +42,8 @@ type Verdict struct {
 	Condition, ConditionIn string
 	// ConditionFault is empty if that condition was simply false.
 	ConditionFault string
+	// Notice is the one that refused, if the policy itself would have allowed.
+	Notice *Notice
 }
 
 // Allowed reports whether the request may go ahead.

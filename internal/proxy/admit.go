@@ -132,29 +132,32 @@ func (c *call) authorize() error {
 // decide judges by the latest policy, since reading a body or listing tools can take long.
 func (c *call) decide() *refusal.Refusal {
 	latest := c.proxy.state.Load()
-	delegation, cause := c.judge(latest, time.Now())
-	c.Line.PolicyRevision, c.Line.Delegation = latest.revision, delegation
+	verdict, cause := c.judge(latest, time.Now())
+	c.Line.PolicyRevision, c.Line.Delegation = latest.revision, verdict.Delegation
+	if verdict.Notice != nil {
+		c.Line.PolicyRevision = verdict.Notice.Revision
+	}
 	if c.use.Offered != nil {
 		c.Line.Digest = c.use.Offered.Digest
 	}
 	return cause
 }
 
-func (c *call) judge(s *state, now time.Time) (delegation string, cause *refusal.Refusal) {
+func (c *call) judge(s *state, now time.Time) (policy.Verdict, *refusal.Refusal) {
 	if s.unusable != nil {
-		return "", s.unusable
+		return policy.Verdict{}, s.unusable
 	}
 	verdict := s.engine.Decide(c.caller(), &c.use, now)
 	if !verdict.Allowed() {
-		return verdict.Delegation, s.engine.Describe(verdict, c.caller(), &c.use)
+		return verdict, s.engine.Describe(verdict, c.caller(), &c.use)
 	}
 	for _, uri := range c.Message.Subscriptions {
 		subscription := &policy.Request{Object: policy.Resource, Name: uri}
 		if refused := s.engine.Decide(c.caller(), subscription, now); !refused.Allowed() {
-			return refused.Delegation, s.engine.Describe(refused, c.caller(), subscription)
+			return refused, s.engine.Describe(refused, c.caller(), subscription)
 		}
 	}
-	return verdict.Delegation, nil
+	return verdict, nil
 }
 
 func (c *call) unbindSession() *refusal.Refusal {

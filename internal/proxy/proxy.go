@@ -51,8 +51,13 @@ type Proxy struct {
 	trail   *audit.Trail
 	stale   prometheus.Gauge
 
-	state       atomic.Pointer[state]
-	decoder     policy.Decoder
+	state   atomic.Pointer[state]
+	decoder policy.Decoder
+	// publishing guards notices, and each change of state.
+	publishing     sync.Mutex
+	notices        notices
+	watchedNotices sync.Once
+
 	open        *openCalls
 	limits      *rateLimits
 	definitions *definitions

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"reflect"
@@ -9,6 +10,7 @@ import (
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
 	"github.com/chokepoint-operator/chokepoint/internal/admission"
 	"github.com/chokepoint-operator/chokepoint/internal/credential"
+	"github.com/chokepoint-operator/chokepoint/internal/kube"
 	"github.com/chokepoint-operator/chokepoint/internal/names"
 	"github.com/chokepoint-operator/chokepoint/internal/policy"
 	"github.com/chokepoint-operator/chokepoint/internal/proxyconfig"
@@ -17,10 +19,12 @@ import (
 	"github.com/chokepoint-operator/chokepoint/internal/upstream"
 )
 
-// state is all that the proxy takes from one version of its Secret. It never changes.
+// state is all that the proxy takes from one version of its Secret, and the notice in force. It never changes.
 type state struct {
 	engine   *policy.Engine
 	revision string
+	// version is the Secret's resourceVersion.
+	version string
 	// unusable is set if the Secret was deleted or cannot be understood. The engine then refuses all.
 	unusable *refusal.Refusal
 	server   names.Server
@@ -40,13 +44,33 @@ type link struct {
 	stop     context.CancelFunc
 }
 
-// load puts a Secret's data in force. nil stands for a deleted Secret.
-func (p *Proxy) load(ctx context.Context, data map[string][]byte) {
+// watchPolicy follows the policy Secret. While it cannot, the last policy stays in force.
+func (p *Proxy) watchPolicy(ctx context.Context) {
+	p.watch(ctx, secretWatch{
+		name:    names.PolicySecret(p.options.Name),
+		warning: "The policy cannot be watched; the last one stays in force",
+		broken:  func() { p.stale.Set(1) },
+		load:    func(secret *kube.Secret) { p.load(ctx, secret) },
+	})
+}
+
+// publish puts a changed copy of the state in force.
+func (p *Proxy) publish(change func(*state)) {
+	p.publishing.Lock()
+	defer p.publishing.Unlock()
+	next := *cmp.Or(p.state.Load(), &state{})
+	change(&next)
+	next.engine = next.engine.Heeding(p.notices.under(next.version))
+	p.state.Store(&next)
+	p.open.changed()
+}
+
+func (p *Proxy) load(ctx context.Context, secret *kube.Secret) {
 	previous := p.state.Load()
-	next, err := p.parse(data, previous)
+	next, err := p.parse(secret, previous)
 	if err != nil {
 		p.stale.Set(1)
-		if previous == nil && data == nil {
+		if previous == nil && secret == nil {
 			return
 		}
 		p.log.Error("The policy is unusable, so every request is refused", "error", err)
@@ -61,31 +85,40 @@ func (p *Proxy) load(ctx context.Context, data map[string][]byte) {
 	} else {
 		p.stale.Set(0)
 	}
-	p.state.Store(next)
-	p.open.changed()
+	p.publish(func(s *state) { *s = *next })
+	if err == nil && len(secret.Data[proxyconfig.PolicyKey]) >= proxyconfig.LargePolicyBytes {
+		p.watchedNotices.Do(func() { p.background.Go(func() { p.watchNotices(ctx) }) })
+	}
 
 	if previous == nil || previous.link != next.link {
 		if previous != nil {
 			previous.link.stop()
 		}
-		ctx, next.link.stop = context.WithCancel(ctx) //nolint:gosec // The next link's arrival cancels it.
-		p.background.Go(func() { next.link.offers.discover(ctx) })
+		var linked context.Context
+		linked, next.link.stop = context.WithCancel(ctx) //nolint:gosec // The next link's arrival cancels it.
+		p.background.Go(func() { next.link.offers.discover(linked) })
 	}
 	if err == nil && (previous == nil || previous.revision != next.revision) {
 		p.log.Info("A policy is in force", "revision", next.revision, "agents", len(next.engine.Agents))
 	}
 }
 
-func (p *Proxy) parse(data map[string][]byte, previous *state) (*state, error) {
-	if data == nil {
+func (p *Proxy) decodePolicy(decoder *policy.Decoder, data map[string][]byte) (*policy.Policy, string, error) {
+	compiled, revision, err := decoder.Decode(data[proxyconfig.PolicyKey])
+	if err == nil && compiled.Server.String() != p.name {
+		err = errors.New("it is the policy of another server")
+	}
+	return compiled, revision, err
+}
+
+func (p *Proxy) parse(secret *kube.Secret, previous *state) (*state, error) {
+	if secret == nil {
 		return nil, errors.New("it was deleted")
 	}
-	compiled, revision, err := p.decoder.Decode(data[proxyconfig.PolicyKey])
+	data := secret.Data
+	compiled, revision, err := p.decodePolicy(&p.decoder, data)
 	if err != nil {
 		return nil, err
-	}
-	if compiled.Server.String() != p.name {
-		return nil, errors.New("it is the policy of another server")
 	}
 	settings, err := proxyconfig.ParseSettings(data[proxyconfig.SettingsKey])
 	if err != nil {
@@ -95,7 +128,7 @@ func (p *Proxy) parse(data map[string][]byte, previous *state) (*state, error) {
 		previous = &state{}
 	}
 	next := &state{
-		engine: policy.NewEngine(compiled), revision: revision,
+		engine: policy.NewEngine(compiled), revision: revision, version: secret.Metadata.ResourceVersion,
 		server: compiled.Server, audience: compiled.Server.URL(settings.Trust.Origin),
 		tokens: admission.NewTokens(settings.Trust, previous.tokens),
 	}

@@ -11,7 +11,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/chokepoint-operator/chokepoint/internal/kube"
-	"github.com/chokepoint-operator/chokepoint/internal/names"
 )
 
 const (
@@ -23,51 +22,59 @@ const (
 	watchLifetime = 5 * time.Minute
 )
 
-// watchPolicy follows the policy Secret. While it cannot, the last policy stays in force.
-func (p *Proxy) watchPolicy(ctx context.Context) {
-	broken := false
+// secretWatch follows one Secret.
+type secretWatch struct {
+	name string
+	// load gets each version, and nil if there is no such Secret.
+	load func(*kube.Secret)
+	// broken is called after each failed attempt, and warning is logged for the first in a row.
+	broken  func()
+	warning string
+}
+
+func (p *Proxy) watch(ctx context.Context, w secretWatch) {
+	warned := false
 	wait.JitterUntilWithContext(ctx, func(ctx context.Context) {
-		err := p.listAndWatch(ctx, func() { broken = false })
+		err := p.listAndWatch(ctx, w, func() { warned = false })
 		if err == nil || ctx.Err() != nil {
 			return
 		}
-		if p.stale.Set(1); !broken {
-			p.log.Warn("The policy cannot be watched; the last one stays in force", "error", err)
+		if w.broken(); !warned {
+			p.log.Warn(w.warning, "error", err)
 		}
-		broken = true
+		warned = true
 	}, rewatchDelay, 1, false)
 }
 
-func (p *Proxy) listAndWatch(ctx context.Context, listed func()) error {
-	policySecret := func() *rest.Request {
-		return p.core.Get().Namespace(p.options.Namespace).Resource("secrets").
-			Param("fieldSelector", "metadata.name="+names.PolicySecret(p.options.Name))
+func (p *Proxy) listAndWatch(ctx context.Context, w secretWatch, listed func()) error {
+	request := func() *rest.Request {
+		return p.core.Get().Namespace(p.options.Namespace).Resource("secrets").Param("fieldSelector", "metadata.name="+w.name)
 	}
 	var list kube.SecretList
-	if err := policySecret().Timeout(listTimeout).Do(ctx).Into(&list); err != nil {
+	if err := request().Timeout(listTimeout).Do(ctx).Into(&list); err != nil {
 		return err
 	}
 	listed()
 	if len(list.Items) == 0 {
-		p.load(ctx, nil)
+		w.load(nil)
 	} else {
-		p.load(ctx, list.Items[0].Data)
+		w.load(&list.Items[0])
 	}
 
 	watchCtx, cancel := context.WithTimeout(ctx, watchLifetime)
 	defer cancel()
-	stream, err := policySecret().Param("watch", "true").Param("resourceVersion", list.ResourceVersion).Stream(watchCtx)
+	stream, err := request().Param("watch", "true").Param("resourceVersion", list.ResourceVersion).Stream(watchCtx)
 	if err != nil {
 		return err
 	}
 	defer stream.Close()
-	p.follow(ctx, jsontext.NewDecoder(stream))
+	w.follow(jsontext.NewDecoder(stream))
 	return nil
 }
 
 // follow loads each version until the watch ends; the next list then starts afresh. client-go's
 // watcher would parse each version five times, while a revocation waits.
-func (p *Proxy) follow(ctx context.Context, events *jsontext.Decoder) {
+func (w secretWatch) follow(events *jsontext.Decoder) {
 	for {
 		var event struct {
 			Type   watch.EventType `json:"type"`
@@ -78,9 +85,9 @@ func (p *Proxy) follow(ctx context.Context, events *jsontext.Decoder) {
 		}
 		switch event.Type {
 		case watch.Added, watch.Modified:
-			p.load(ctx, event.Object.Data)
+			w.load(&event.Object)
 		case watch.Deleted:
-			p.load(ctx, nil)
+			w.load(nil)
 		default:
 			return
 		}

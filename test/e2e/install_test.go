@@ -33,6 +33,7 @@ func TestChokepoint(t *testing.T) {
 	step(t, "components are confined", checkConfinement)
 	step(t, "roles for people", checkUserRoles)
 	step(t, "edits are put back", checkRepair)
+	step(t, "a revocation goes ahead of a large policy", checkNotice)
 	step(t, "deletion leaves nothing", checkDeletion)
 	step(t, "nothing crashed or lacked a permission", func(t *testing.T) { checkQuiet(t, system) })
 	step(t, "uninstall keeps data", checkReinstall)

@@ -1,0 +1,81 @@
+package proxy
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+
+	"github.com/chokepoint-operator/chokepoint/internal/kube"
+	"github.com/chokepoint-operator/chokepoint/internal/names"
+	"github.com/chokepoint-operator/chokepoint/internal/policy"
+	"github.com/chokepoint-operator/chokepoint/internal/proxyconfig"
+)
+
+// notices are the revocations that came ahead of a large policy. The two watches keep no order
+// between them, so the latest notice replaces the one before only once its own policy has arrived.
+type notices struct {
+	heeded *policy.Notice
+	latest receivedNotice
+	// lostAt is the policy's version when the Secret was last found missing, unreadable or out of
+	// reach. Nothing will then say when a notice is spent, so the next policy ends it.
+	lostAt string
+}
+
+type receivedNotice struct {
+	// notice is nil if no revocation is under way.
+	notice *policy.Notice
+	after  string
+}
+
+func (n *notices) receive(latest receivedNotice) { n.latest, n.lostAt = latest, "" }
+
+// under returns the notice to heed with this version of the policy, or nil.
+func (n *notices) under(version string) *policy.Notice {
+	if n.lostAt != "" && n.lostAt != version {
+		*n = notices{}
+	} else if order, err := resourceversion.CompareResourceVersion(n.latest.after, version); err == nil && order <= 0 {
+		n.heeded = n.latest.notice
+	}
+	return n.heeded
+}
+
+// watchNotices only makes revocations quicker. Without it, each still arrives in the policy.
+func (p *Proxy) watchNotices(ctx context.Context) {
+	lose := func() { p.publish(func(s *state) { p.notices.lostAt = s.version }) }
+	p.watch(ctx, secretWatch{
+		name:    names.NoticeSecret(p.options.Name),
+		warning: "Revocations cannot be watched; each takes effect with its policy",
+		broken:  lose,
+		load: func(secret *kube.Secret) {
+			if secret == nil {
+				lose()
+				return
+			}
+			received, err := p.parseNotice(secret.Data)
+			if err != nil {
+				p.log.Error("Revocations are unreadable; each takes effect with its policy", "error", err)
+				lose()
+				return
+			}
+			p.publish(func(*state) { p.notices.receive(received) })
+		},
+	})
+}
+
+func (p *Proxy) parseNotice(data map[string][]byte) (receivedNotice, error) {
+	received := receivedNotice{after: string(data[proxyconfig.NoticeAfterKey])}
+	if data[proxyconfig.NoticeRevokedKey] == nil {
+		return received, nil
+	}
+	var revoked policy.Revoked
+	if json.Unmarshal(data[proxyconfig.NoticeRevokedKey], &revoked) != nil {
+		return received, fmt.Errorf("%s is damaged", proxyconfig.NoticeRevokedKey)
+	}
+	excerpt, _, err := p.decodePolicy(new(policy.Decoder), data)
+	if err == nil {
+		received.notice = policy.NewNotice(revoked, excerpt, proxyconfig.NoticeRevision(data))
+	}
+	return received, err
+}
