@@ -12,15 +12,18 @@ import (
 )
 
 const (
-	tokenCacheBytes = 96 << 20
-	// A token also costs its claims and, in the router, a narrowed copy or two.
-	tokenWeightFactor = 3
+	tokenCacheBytes = 128 << 20
+	// bearerBytes is about what a token costs with its claims and the header for the next hop.
+	bearerBytes = 3 << 10
+	// A token too large for its room also costs a copy of its claims and, in the router, a narrowed one.
+	largeTokenFactor = 3
 )
 
 // Bearer is a token whose signature was verified. T is what its user wants to keep with it.
 type Bearer[T any] struct {
 	Token  string
 	Claims token.Claims
+	room   cache.Room
 	Kept   T
 }
 
@@ -37,7 +40,10 @@ func NewTokens[T any](trust token.Trust, previous *Tokens[T]) *Tokens[T] {
 		return &Tokens[T]{trust, previous.verified}
 	}
 	return &Tokens[T]{trust, cache.New(tokenCacheBytes, token.Lifetime+time.Second, func(compact string, _ *Bearer[T]) int {
-		return tokenWeightFactor * len(compact)
+		if len(compact) > cache.RoomBytes {
+			return bearerBytes + largeTokenFactor*len(compact)
+		}
+		return bearerBytes
 	})}
 }
 
@@ -45,13 +51,14 @@ func (t *Tokens[T]) verify(compact []byte) (*Bearer[T], *refusal.Refusal) {
 	if bearer, ok := cache.Peek(t.verified, cache.Borrow(compact)); ok {
 		return bearer, nil
 	}
-	bearer := &Bearer[T]{Token: string(compact)}
-	claims, cause := t.Trust.Verify(bearer.Token)
+	text := string(compact)
+	claims, cause := t.Trust.Verify(text)
 	if cause != nil {
 		return nil, cause
 	}
 	shareTexts(claims)
-	bearer.Claims = *claims
+	bearer := &Bearer[T]{Claims: *claims}
+	bearer.Token = bearer.room.Keep(text)
 	t.verified.Set(bearer.Token, bearer)
 	return bearer, nil
 }

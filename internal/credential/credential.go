@@ -18,6 +18,8 @@ type Holder struct {
 	Claims *token.Claims
 	// Token is the narrowed access token, which only the broker may be shown. Discovery has none.
 	Token string
+	// Memo is the access token's. Without one, each request gets a newly signed token.
+	Memo *Memo
 }
 
 // Discovery is the holder that a proxy lists tools as. Brokered types are never asked for it.

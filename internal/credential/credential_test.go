@@ -34,7 +34,7 @@ func sourceFor(t *testing.T, config *Config) Source {
 }
 
 func person(name string, groups ...string) *Holder {
-	return &Holder{Token: "narrowed-" + name, Claims: &token.Claims{ID: "jti-" + name, Caller: token.Caller{
+	return &Holder{Memo: &Memo{}, Token: "narrowed-" + name, Claims: &token.Claims{ID: "jti-" + name, Caller: token.Caller{
 		Identity: token.Identity{Subject: name, Kind: token.Person, Groups: groups, Provider: "corp"}, Agent: "payments/helper",
 	}}}
 }
@@ -102,18 +102,32 @@ func TestSignedTokenNamesThePersonTheAgentAndListedGroups(t *testing.T) {
 	require.Equal(t, header, headersFor(t, source, alice).Get("Authorization"))
 	require.NotEqual(t, header, headersFor(t, source, person("bob", "sre")).Get("Authorization"))
 	require.NotEqual(t, header, headersFor(t, source, person("alice")).Get("Authorization"), "she has left the group")
-	require.True(t, source.Reject(alice, nil))
+	inUse, err := source.Get(t.Context(), alice)
+	require.NoError(t, err)
+	require.True(t, source.Reject(alice, inUse))
 	require.NotEqual(t, header, headersFor(t, source, alice).Get("Authorization"))
+	require.Equal(t, header, inUse.Headers[0].Value, "another request may be sending it")
+}
+
+func TestASignedTokenIsNotReusedOnceTheServersSettingsChange(t *testing.T) {
+	config, alice := configFor(v1alpha1.Credential{Type: v1alpha1.CredentialSignedToken}), person("alice")
+	headersFor(t, sourceFor(t, config), alice)
+	moved := *config
+	moved.Upstream.URL = "http://elsewhere.test/mcp"
+
+	var claims signedClaims
+	compact := strings.TrimPrefix(headersFor(t, sourceFor(t, &moved), alice).Get("Authorization"), "Bearer ")
+	require.NoError(t, token.VerifySignature(compact, config.Keys.Public(), token.AccessTokenType, &claims))
+	require.Equal(t, moved.Upstream.URL, claims.Audience)
 }
 
 func TestASignedTokenInSteadyUseIsReplacedWithAMinuteLeft(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		config := configFor(v1alpha1.Credential{Type: v1alpha1.CredentialSignedToken})
-		source, ids := sourceFor(t, config), map[string]bool{}
-		defer source.(*signed).cache.StopAllGoroutines()
+		source, alice, ids := sourceFor(t, config), person("alice"), map[string]bool{}
 		for range 10 * 60 / 7 {
 			var claims signedClaims
-			compact := strings.TrimPrefix(headersFor(t, source, person("alice")).Get("Authorization"), "Bearer ")
+			compact := strings.TrimPrefix(headersFor(t, source, alice).Get("Authorization"), "Bearer ")
 			require.NoError(t, token.VerifySignature(compact, config.Keys.Public(), token.AccessTokenType, &claims))
 			require.GreaterOrEqual(t, claims.Expiry-time.Now().Unix(), int64(60))
 			ids[claims.ID] = true

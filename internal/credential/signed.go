@@ -3,33 +3,47 @@ package credential
 import (
 	"context"
 	"crypto/rand"
-	"strings"
+	"sync"
 	"time"
-
-	"github.com/maypok86/otter/v2"
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
 	"github.com/chokepoint-operator/chokepoint/internal/cache"
+	"github.com/chokepoint-operator/chokepoint/internal/proxyconfig"
 	"github.com/chokepoint-operator/chokepoint/internal/refusal"
 	"github.com/chokepoint-operator/chokepoint/internal/token"
 )
 
-const (
-	// signedReuse leaves a reused token a minute of life, for slow clocks and slow calls.
-	signedReuse      = token.Lifetime - time.Minute
-	signedCacheBytes = 48 << 20
-	// signedOverhead is about what an entry takes besides its texts.
-	signedOverhead = 256
-)
+// signedReuse leaves a reused token a minute of life, for slow clocks and slow calls.
+const signedReuse = token.Lifetime - time.Minute
 
-// signed gives the server a JWT from its own issuer, made once for each person, agent and lifetime.
+// signed gives the server a JWT from its own issuer.
 type signed struct {
 	config *Config
 	signer *token.Signer
-	cache  *otter.Cache[signedKey, *Credential]
 }
 
-type signedKey struct{ subject, agent, groups string }
+// Memo keeps, beside an access token, the JWT that was signed for it. The zero Memo is empty.
+type Memo struct {
+	mu sync.Mutex
+	// source signed the credential, and is nil if that must not be used.
+	source     *signed
+	signedAt   time.Time
+	credential *Credential
+
+	// Most access tokens need one credential, which is spared the trips to memory by living here.
+	first       Credential
+	firstHeader [1]proxyconfig.Header
+	room        cache.Room
+}
+
+func (m *Memo) keep(fresh *Credential) {
+	if m.credential != nil {
+		m.credential = fresh // A request may still be reading the first.
+		return
+	}
+	m.firstHeader[0] = proxyconfig.Header{Name: fresh.Headers[0].Name, Value: m.room.Keep(fresh.Headers[0].Value)}
+	m.first.Headers, m.credential = m.firstHeader[:], &m.first
+}
 
 type signedClaims struct {
 	Issuer   string      `json:"iss"`
@@ -48,38 +62,46 @@ func newSigned(config *Config) (Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &signed{config, signer, cache.New(signedCacheBytes, signedReuse, func(key signedKey, c *Credential) int {
-		return signedOverhead + len(key.groups) + len(c.Headers[0].Value)
-	})}, nil
-}
-
-func (s *signed) key(holder *Holder) (signedKey, []string) {
-	groups := disclosedGroups(&s.config.Upstream.Credential, holder)
-	return signedKey{holder.Claims.Subject, holder.Claims.Agent, strings.Join(groups, "\x00")}, groups
+	return &signed{config, signer}, nil
 }
 
 func (s *signed) Get(_ context.Context, holder *Holder) (*Credential, error) {
-	key, groups := s.key(holder)
-	// Any other lookup would extend the entry's life past the token's.
-	if cached, ok := cache.Peek(s.cache, key); ok {
-		return cached, nil
+	memo := holder.Memo
+	if memo == nil {
+		return s.sign(holder, time.Now())
 	}
-	now := time.Now()
+	memo.mu.Lock()
+	defer memo.mu.Unlock()
+	if memo.source != s || time.Since(memo.signedAt) >= signedReuse {
+		now := time.Now()
+		fresh, err := s.sign(holder, now)
+		if err != nil {
+			return nil, err
+		}
+		memo.source, memo.signedAt = s, now
+		memo.keep(fresh)
+	}
+	return memo.credential, nil
+}
+
+func (s *signed) sign(holder *Holder, now time.Time) (*Credential, error) {
+	spec, agent := &s.config.Upstream.Credential, holder.Claims.Agent
 	compact, err := s.signer.Sign(&signedClaims{
 		Issuer: s.config.Server.UpstreamIssuer(s.config.Origin), Audience: s.config.Upstream.URL,
-		Subject: key.subject, Actor: token.Actor{Subject: key.agent}, ClientID: key.agent, Groups: groups,
+		Subject: holder.Claims.Subject, Actor: token.Actor{Subject: agent}, ClientID: agent, Groups: disclosedGroups(spec, holder),
 		ID: rand.Text(), IssuedAt: now.Unix(), Expiry: now.Add(token.Lifetime).Unix(),
 	})
 	if err != nil {
 		return nil, refusal.From(err, v1alpha1.ReasonCredentialMisconfigured)
 	}
-	fresh := present(&s.config.Upstream.Credential, compact)
-	s.cache.Set(key, fresh)
-	return fresh, nil
+	return present(spec, compact), nil
 }
 
 func (s *signed) Reject(holder *Holder, _ *Credential) bool {
-	key, _ := s.key(holder)
-	s.cache.Invalidate(key)
+	if memo := holder.Memo; memo != nil {
+		memo.mu.Lock()
+		defer memo.mu.Unlock()
+		memo.source = nil
+	}
 	return true
 }

@@ -38,7 +38,7 @@ func (c *call) authenticate() *refusal.Refusal {
 	c.Origin, c.Server, c.link = s.tokens.Trust.Origin, s.server, s.link
 	bearer, cause := admission.Authenticate(&c.Visit, s.tokens, s.audience)
 	if cause == nil {
-		c.holder = credential.Holder{Claims: &bearer.Claims, Token: bearer.Token}
+		c.holder = credential.Holder{Claims: &bearer.Claims, Token: bearer.Token, Memo: &bearer.Kept}
 	}
 	return cause
 }

@@ -29,7 +29,7 @@ type state struct {
 	unusable *refusal.Refusal
 	server   names.Server
 	audience string
-	tokens   *admission.Tokens[struct{}]
+	tokens   *admission.Tokens[credential.Memo]
 	link     *link
 }
 

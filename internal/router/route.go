@@ -47,6 +47,7 @@ type narrowedTokens struct {
 	first       narrowing
 	firstHeader string
 	others      map[narrowing]string
+	room        cache.Room
 }
 
 type narrowing struct {
@@ -75,7 +76,7 @@ func narrow(bearer *admission.Bearer[narrowedTokens], to narrowing, signer *toke
 	header := "Bearer " + compact
 	switch {
 	case kept.firstHeader == "":
-		kept.first, kept.firstHeader = to, header
+		kept.first, kept.firstHeader = to, kept.room.Keep(header)
 	case kept.others == nil:
 		kept.others = map[narrowing]string{to: header}
 	default:
