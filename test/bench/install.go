@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log"
 	"reflect"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -62,9 +63,13 @@ func (s *site) install(ctx context.Context) (err error) {
 // repeatInstalls takes more samples of the time until Ready, which varies by half on a shared
 // machine. The small fleet is installed before and after each large one.
 func (b *bench) repeatInstalls(ctx context.Context, sites []*site) error {
+	small, larger := sites[:0], sites
+	if sites[0].servers == smallFleetServers {
+		small, larger = sites[:1], sites[1:]
+	}
 	for range b.installs - 1 {
-		for _, large := range sites[1:] {
-			for _, s := range []*site{sites[0], large, sites[0]} {
+		for _, large := range larger {
+			for _, s := range slices.Concat(small, []*site{large}, small) {
 				if err := b.installAgain(ctx, s); err != nil {
 					return fmt.Errorf("the %s fleet, again: %w", s.name, err)
 				}

@@ -86,6 +86,7 @@ func (s *site) revoke(ctx context.Context, leavers []leaver, withdraw func(clien
 	if err != nil {
 		return times, err
 	}
+	var previous *load.Pool
 	for _, l := range leavers {
 		pool, err := l.calls.Open(1)
 		if err != nil {
@@ -96,6 +97,12 @@ func (s *site) revoke(ctx context.Context, leavers []leaver, withdraw func(clien
 		if _, err := pool.Run(ctx, load.Limit{Count: 10, Rate: probeRate}); err != nil {
 			return times, err
 		}
+		if previous != nil {
+			if _, err := previous.Run(ctx, load.Limit{Count: 1}); !errors.Is(err, load.ErrRefused) {
+				return times, errors.Join(fmt.Errorf("the revocation before that of %s did not last", l.delegation.GetName()), err)
+			}
+		}
+		previous = pool
 		start := time.Now()
 		if err := withdraw(l.delegation); err != nil {
 			return times, err
