@@ -36,22 +36,24 @@ func (b *Buffer) Grow(n int) {
 	if need <= cap(b.B) {
 		return
 	}
-	// A new slice has room to grow, but not past its class: it would go back to another pool, and
-	// every message of this size would allocate anew.
 	switch class := classOf(need); class {
 	case len(classes):
 		b.B = slices.Grow(b.B, n)
 	case classOf(cap(b.B)):
-		b.B = append(make([]byte, 0, min(2*need, classes[class])), b.B...)
+		b.B = append(allocate(need), b.B...)
 	default:
 		other := take(class)
 		if cap(other.B) < need {
-			other.B = make([]byte, 0, min(2*need, classes[class]))
+			other.B = allocate(need)
 		}
 		b.B, other.B = append(other.B, b.B...), b.B
 		other.Release()
 	}
 }
+
+// allocate leaves room to grow, but not past the class: the slice would go back to another pool,
+// and every message of this size would allocate anew.
+func allocate(need int) []byte { return make([]byte, 0, min(2*need, classes[classOf(need)])) }
 
 // Append adds p, which must not lie in the buffer.
 func (b *Buffer) Append(p []byte) {
