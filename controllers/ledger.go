@@ -35,6 +35,9 @@ type ledger struct {
 	waitersMutex sync.Mutex
 	waiters      map[types.NamespacedName]sets.Set[kindAndName]
 
+	// noticeFailures holds a problem for each server whose notice is outdated and cannot be written.
+	noticeFailures sync.Map
+
 	// queues holds the work queue of each kind.
 	queues sync.Map
 	// complete is true once every server has had an entry since the operator started.
@@ -185,6 +188,22 @@ func (l *ledger) recordFailure(server types.NamespacedName, failure *problem) {
 		failed.failure = failure
 		l.record(server, &failed)
 	}
+}
+
+// recordNoticeFailure sets a server's failure or, given nil, clears it.
+func (l *ledger) recordNoticeFailure(server types.NamespacedName, failure *problem) {
+	if failure != nil {
+		l.noticeFailures.Store(server, failure)
+	} else if _, failed := l.noticeFailures.LoadAndDelete(server); !failed {
+		return
+	}
+	l.wake(kindAndName{reflect.TypeFor[*v1alpha1.McpServer](), server}, 0)
+}
+
+func (l *ledger) noticeFailure(server types.NamespacedName) *problem {
+	stored, _ := l.noticeFailures.Load(server)
+	failure, _ := stored.(*problem)
+	return failure
 }
 
 // standing is whether an object is in force. While it is pending, its status is left as it is: the

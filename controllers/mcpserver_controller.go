@@ -56,7 +56,7 @@ func (o *operator) reconcileServer(ctx context.Context, key types.NamespacedName
 	}
 
 	written := o.ledger.policyOf(key)
-	notReady := cmp.Or(written.failure, problemIn(childErr), written.flaw)
+	notReady := cmp.Or(written.failure, problemIn(childErr), written.flaw, o.ledger.noticeFailure(key))
 	if notReady == nil {
 		err := o.checkCallable(ctx, server)
 		if notReady = problemIn(err); err != nil && notReady == nil {

@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -35,44 +37,66 @@ func isNoticeSecret(secret client.Object) bool {
 	return secret.GetName() == names.NoticeSecret(secret.GetAnnotations()[madeForAnnotation])
 }
 
-// hasNoticeSecret goes by the cache, which holds only what the operator has labelled.
-func (o *operator) hasNoticeSecret(ctx context.Context, server client.Object) (bool, error) {
-	key := sibling(server, names.NoticeSecret(server.GetName()))
-	have, err := get[corev1.Secret](ctx, o.client, key)
-	return have != nil && checkOurs(have, &corev1.Secret{ObjectMeta: proxyMeta(client.ObjectKeyFromObject(server), key.Name)}) == nil, err
+// storedNotice returns nil unless the Secret is the operator's. It asks the API server nothing.
+func (o *operator) storedNotice(ctx context.Context, server types.NamespacedName) (*corev1.Secret, error) {
+	have, want := &corev1.Secret{}, &corev1.Secret{ObjectMeta: proxyMeta(server, names.NoticeSecret(server.Name))}
+	if err := o.getFresh(ctx, client.ObjectKeyFromObject(want), have); err != nil || checkOurs(have, want) != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return have, nil
 }
 
 func (o *operator) reconcileNotice(ctx context.Context, key types.NamespacedName) (time.Time, error) {
 	// The ledger is read before the inputs. The other way round, what it gained in between would look deleted.
 	written := o.ledger.policyOf(key)
 	if written.version == "" {
+		o.ledger.recordNoticeFailure(key, nil)
 		return time.Time{}, nil // What the policy holds is unknown, so an earlier operator's notice must stay.
 	}
 	server, err := get[v1alpha1.McpServer](ctx, o.client, key)
 	if server == nil || server.DeletionTimestamp != nil {
 		return time.Time{}, err
 	}
-	var revocations inputChanges
-	data := map[string][]byte{}
-	if written.size >= proxyconfig.LargePolicyBytes {
-		inputs, err := o.policyInputs(ctx, server)
-		if err != nil {
-			return time.Time{}, err
-		}
-		changes := changesBetween(written.inputs, inputs)
-		revocations = changes.revocations()
-		if data, err = noticeOf(slices.Concat(revocations.changed, revocations.removed), changes.changed, inputs); err != nil {
-			return time.Time{}, err
-		}
-	} else if exists, err := o.hasNoticeSecret(ctx, server); !exists {
+	stored, err := o.storedNotice(ctx, key)
+	if err != nil {
 		return time.Time{}, err
+	}
+	// A policy that has just become small may not yet hold all that its notice does.
+	underWay := stored != nil && stored.Data[proxyconfig.NoticeRevokedKey] != nil
+	if underWay || written.size >= proxyconfig.LargePolicyBytes {
+		err = o.writeNotice(ctx, server, written)
+	}
+	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
+		return time.Time{}, err
+	}
+	var failure *problem
+	if err != nil {
+		err = fmt.Errorf("revocations cannot go ahead of the policy: %s", err.Error()) // Whatever its kind, it is logged and retried.
+		if underWay {
+			failure = waiting(reasonWriteRefused, "Proxies may refuse calls by outdated revocations: %v", err)
+		}
+	}
+	o.ledger.recordNoticeFailure(key, failure)
+	return time.Time{}, err
+}
+
+func (o *operator) writeNotice(ctx context.Context, server *v1alpha1.McpServer, written *writtenPolicy) error {
+	inputs, err := o.policyInputs(ctx, server)
+	if err != nil {
+		return err
+	}
+	changes := changesBetween(written.inputs, inputs)
+	revocations := changes.revocations()
+	data, err := noticeOf(slices.Concat(revocations.changed, revocations.removed), changes.changed, inputs)
+	if err != nil {
+		return err
 	}
 	replaced, err := o.saveNotice(ctx, server, data, written.version)
 	if replaced && data[proxyconfig.NoticeRevokedKey] != nil {
-		log.FromContext(ctx).Info("Revocations sent ahead of the policy", "server", key.String(), "revision", proxyconfig.NoticeRevision(data),
-			"previousRevision", written.revision, "changed", revocations.String())
+		log.FromContext(ctx).Info("Revocations sent ahead of the policy", "server", client.ObjectKeyFromObject(server).String(),
+			"revision", proxyconfig.NoticeRevision(data), "previousRevision", written.revision, "changed", revocations.String())
 	}
-	return time.Time{}, err
+	return err
 }
 
 // noticeOf grows with the changes, and not with the agents or Delegations that stay as they were.
@@ -117,10 +141,10 @@ func (o *operator) saveNotice(ctx context.Context, server *v1alpha1.McpServer, d
 	if err != nil {
 		return false, err
 	}
-	if have != nil {
+	if have != nil && proxyconfig.Reached(string(have.Data[proxyconfig.NoticeAfterKey]), policyVersion) {
 		data[proxyconfig.NoticeAfterKey] = have.Data[proxyconfig.NoticeAfterKey]
 	}
-	if replaced = have == nil || !maps.EqualFunc(data, have.Data, bytes.Equal); replaced {
+	if replaced = data[proxyconfig.NoticeAfterKey] == nil || !maps.EqualFunc(data, have.Data, bytes.Equal); replaced {
 		data[proxyconfig.NoticeAfterKey] = []byte(policyVersion)
 	}
 	defer o.policyWrites.take()()

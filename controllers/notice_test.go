@@ -1,6 +1,7 @@
 package controllers_test
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/chokepoint-operator/chokepoint/internal/names"
+	"github.com/chokepoint-operator/chokepoint/internal/policy"
 	"github.com/chokepoint-operator/chokepoint/internal/proxyconfig"
 	"github.com/chokepoint-operator/chokepoint/test/largepolicy"
 )
@@ -41,9 +43,14 @@ func TestOnlyALargePolicyGetsANoticeSecret(t *testing.T) {
 	in.awaitProxyReads(names.PolicySecret("issues"), issuesNotice)
 	in.delete(in.awaitNotice(""))
 	in.patch(in.awaitNotice(""), `{"stringData":{"revoked.json":"{}"}}`)
-	in.awaitNotice("")
+	in.patch(in.awaitNotice(""), `{"stringData":{"after":"99999999"}}`)
+	fetch(in, in.home, issuesNotice, func(secret *corev1.Secret) bool { return string(secret.Data[proxyconfig.NoticeAfterKey]) != "99999999" })
 	in.settle()
 
+	release := in.holdWrites(names.PolicySecret("issues"))
+	in.patch(in.parse(issuesServer), `{"spec":{"timeout":"1m"}}`)
+	require.Empty(t, matching(in.settle(), issuesNotice), "a notice holds nothing of the server")
+	release()
 	in.applyReady(toAlice)
 	in.applyReady(strings.Replace(toAlice, "name: alice}]", "name: bob}]", 1))
 	require.Empty(t, matching(in.settle(), issuesNotice), "neither new access nor an edit is a revocation")
@@ -58,15 +65,19 @@ func TestOnlyALargePolicyGetsANoticeSecret(t *testing.T) {
 func TestANoticeDoesNotWaitForThePolicyAndLastsUntilThatIsWritten(t *testing.T) {
 	t.Parallel()
 	in := start(t)
-	ballast := largepolicy.Ballast(in.home, "helper")
-	in.applyReady(issuesServer, helperAgent, toAlice, ballast)
+	in.applyReady(issuesServer, helperAgent, strings.Replace(helperAgent, "helper", "bystander", 1), toAlice, largepolicy.Ballast(in.home, "helper"))
 	in.awaitNotice("")
 	in.settle()
 	storedVersion := func() string { return fetch[corev1.Secret](in, in.home, names.PolicySecret("issues")).ResourceVersion }
 
 	release := in.holdWrites(names.PolicySecret("issues"))
 	in.delete(in.parse(toAlice))
-	require.Equal(t, storedVersion(), string(in.awaitNotice(`{"delegations":["$HOME/alice"]}`).Data[proxyconfig.NoticeAfterKey]))
+	sent := in.awaitNotice(`{"delegations":["$HOME/alice"]}`)
+	require.Equal(t, storedVersion(), string(sent.Data[proxyconfig.NoticeAfterKey]))
+	excerpt, _, err := new(policy.Decoder).Decode(sent.Data[proxyconfig.PolicyKey])
+	require.NoError(t, err)
+	require.Len(t, excerpt.Agents, 1)
+	require.Empty(t, excerpt.Agents[0].Delegations)
 	in.patch(in.parse(helperAgent), `{"metadata":{"annotations":{"chokepoint.dev/suspended":"true"}}}`)
 	in.awaitNotice(`{"agents":["$HOME/helper"],"delegations":["$HOME/alice"]}`)
 	in.patch(in.parse(helperAgent), `{"metadata":{"annotations":{"chokepoint.dev/suspended":null}}}`)
@@ -77,7 +88,7 @@ func TestANoticeDoesNotWaitForThePolicyAndLastsUntilThatIsWritten(t *testing.T) 
 	// A new operator that cannot write the policy does not know what it holds.
 	in.refuseWrites(names.PolicySecret("issues"))
 	in.delete(in.parse(helperAgent))
-	sent := in.awaitNotice(`{"agents":["$HOME/helper"]}`)
+	sent = in.awaitNotice(`{"agents":["$HOME/helper"]}`)
 	in.restart()
 	in.provesAlive("fresh")
 	require.Equal(t, sent.Data, fetch[corev1.Secret](in, in.home, issuesNotice).Data)
@@ -99,4 +110,50 @@ func TestAProxyMayNotReadAnothersSecretOfTheNoticesName(t *testing.T) {
 	in.settle()
 	in.awaitProxyReads(names.PolicySecret("issues"))
 	require.Equal(t, theirs, fetch[corev1.Secret](in, in.home, issuesNotice))
+	require.Contains(t, in.log(), issuesNotice+" exists, and Chokepoint did not make it")
+	in.await(issuesServer, "Ready", "InForce")
+}
+
+func TestANoticeOutlastsASmallPolicyThatLacksItsRevocation(t *testing.T) {
+	t.Parallel()
+	in := start(t)
+	ballast := largepolicy.Ballast(in.home, "helper")
+	in.applyReady(issuesServer, helperAgent, toAlice, ballast)
+	in.awaitNotice("")
+	in.settle()
+	arrived, turns := make(chan struct{}, 10), make(chan struct{})
+	defer close(turns)
+	in.intercept.Store(new(func(request *http.Request) *http.Response {
+		if strings.HasSuffix(request.URL.Path, names.PolicySecret("issues")) {
+			arrived <- struct{}{}
+			<-turns
+		}
+		return nil
+	}))
+
+	in.delete(in.parse(ballast))
+	<-arrived
+	in.delete(in.parse(toAlice))
+	in.awaitNotice(`{"delegations":["$HOME/alice","$HOME/ballast"]}`)
+	turns <- struct{}{}
+	in.awaitNotice(`{"delegations":["$HOME/alice"]}`)
+	turns <- struct{}{}
+	in.awaitNotice("")
+}
+
+func TestAServerIsNotReadyWhileItsNoticeCannotBeEmptied(t *testing.T) {
+	t.Parallel()
+	in := start(t)
+	in.applyReady(issuesServer, helperAgent, toAlice, largepolicy.Ballast(in.home, "helper"))
+	in.awaitNotice("")
+	release := in.holdWrites(names.PolicySecret("issues"))
+	in.delete(in.parse(toAlice))
+	in.awaitNotice(`{"delegations":["$HOME/alice"]}`)
+	in.refuseWrites(issuesNotice)
+	release()
+	require.Contains(t, in.await(issuesServer, "Ready", "WriteRefused").Message, issuesNotice)
+
+	in.intercept.Store(nil)
+	in.await(issuesServer, "Ready", "InForce")
+	in.awaitNotice("")
 }

@@ -81,11 +81,12 @@ func changesBetween(was, is policy.Inputs) inputChanges {
 	return changes
 }
 
-// revocations leaves out what only widens access, and what a sync or the end of an Agent brings by
-// the thousand: edits, and that Agent's Delegations.
+// revocations are the changes for a notice. It leaves out the server, what only widens access, and
+// what a sync or the end of an Agent brings by the thousand: edits, and that Agent's Delegations.
 func (c inputChanges) revocations() inputChanges {
 	c.changed = slices.DeleteFunc(slices.Clone(c.changed), func(object client.Object) bool {
-		return effectOf(c.earlier[object.GetUID()], object) != revokes
+		_, isServer := object.(*v1alpha1.McpServer)
+		return isServer || effectOf(c.earlier[object.GetUID()], object) != revokes
 	})
 	remaining := sets.New[types.NamespacedName]()
 	for _, object := range c.read {

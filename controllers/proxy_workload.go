@@ -73,7 +73,7 @@ func (o *operator) secretsOfProxy(ctx context.Context, server *v1alpha1.McpServe
 	if err != nil {
 		return nil, err
 	}
-	if exists, err := o.hasNoticeSecret(ctx, server); !exists {
+	if notice, err := o.storedNotice(ctx, client.ObjectKeyFromObject(server)); notice == nil {
 		return []string{policySecret.Name}, err
 	}
 	return []string{policySecret.Name, names.NoticeSecret(server.Name)}, nil

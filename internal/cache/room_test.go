@@ -1,6 +1,7 @@
 package cache_test
 
 import (
+	"reflect"
 	"strings"
 	"testing"
 
@@ -17,4 +18,10 @@ func TestARoomNeverChangesAText(t *testing.T) {
 		require.Equal(t, strings.Repeat("a", size), first)
 		require.Equal(t, "bb", second)
 	}
+}
+
+func TestATextThatFitsIsInTheRoom(t *testing.T) {
+	room := new(cache.Room)
+	offset := reflect.ValueOf(room.Keep(strings.Repeat("a", cache.RoomBytes))).Pointer() - reflect.ValueOf(room).Pointer()
+	require.Less(t, offset, reflect.TypeFor[cache.Room]().Size())
 }

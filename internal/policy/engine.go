@@ -104,7 +104,8 @@ func (e *Engine) Explain(caller *token.Caller, request *Request, now time.Time) 
 
 // LapsesBetween reports whether a Delegation or a key expires after from, and no later than to.
 func (e *Engine) LapsesBetween(from, to time.Time) bool {
-	return slices.ContainsFunc(e.lapses, func(at time.Time) bool { return at.After(from) && !at.After(to) })
+	return slices.ContainsFunc(e.lapses, func(at time.Time) bool { return at.After(from) && !at.After(to) }) ||
+		e.notice != nil && e.notice.excerpt.LapsesBetween(from, to)
 }
 
 // CallsPerMinute returns an agent's rate limit, or zero if it has none.

@@ -64,9 +64,11 @@ func (n *Notice) decide(held *agentIndex, caller *token.Caller, request *Request
 		verdicts = n.excerpt.Explain(caller, request, now)
 	}
 	verdicts[RuleDelegation] = matched
-	for _, verdict := range verdicts {
+	for rule, verdict := range verdicts {
 		if !verdict.Allowed() {
-			verdict.Notice = n
+			if verdict.Notice = n; rule > RuleDelegation {
+				verdict.Delegation = matched.Delegation
+			}
 			return verdict
 		}
 	}

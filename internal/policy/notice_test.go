@@ -3,8 +3,10 @@ package policy_test
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	api "github.com/chokepoint-operator/chokepoint/api/v1alpha1"
 	"github.com/chokepoint-operator/chokepoint/internal/policy"
@@ -55,6 +57,7 @@ func TestANoticeAllowsOnlyWhatBothTheOldAndTheNewRulesDo(t *testing.T) {
 				require.True(t, slices.ContainsFunc(is.Delegations, func(d *api.Delegation) bool { return d.Name == verdict.Delegation }), seed)
 			case verdict.Notice != nil:
 				refused[verdict.Reason]++
+				require.True(t, verdict.Reason != api.ReasonToolRejected || verdict.Delegation != "", seed)
 				require.True(t, plain.Decide(&q.caller, q.request(), now).Allowed(), seed)
 				require.True(t, engine.Heeding(nil).Decide(&q.caller, q.request(), now).Allowed(), seed)
 			case is.naive(q):
@@ -77,4 +80,12 @@ func TestADeletedDelegationIsKnownByItsNamespaceToo(t *testing.T) {
 	engine := stored(t, in).Heeding(notice)
 	require.True(t, engine.Decide(alice("home/bot"), &policy.Request{Object: policy.TheServer}, now).Allowed())
 	require.Equal(t, api.ReasonNoDelegation, engine.Decide(alice("away/bot"), &policy.Request{Object: policy.TheServer}, now).Reason)
+}
+
+func TestWhatExpiresInANoticeCountsAsALapse(t *testing.T) {
+	in, _ := inputs(t, api.Grant{})
+	engine := stored(t, in)
+	in.Delegations[0].Spec.ExpiresAt = &metav1.Time{Time: now}
+	require.False(t, engine.LapsesBetween(now.Add(-time.Second), now))
+	require.True(t, engine.Heeding(policy.NewNotice(policy.Revoked{}, stored(t, in).Policy, "ahead")).LapsesBetween(now.Add(-time.Second), now))
 }

@@ -3,15 +3,18 @@ package proxy
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/go-json-experiment/json"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/chokepoint-operator/chokepoint/internal/kube"
 	"github.com/chokepoint-operator/chokepoint/internal/names"
 	"github.com/chokepoint-operator/chokepoint/internal/policy"
 	"github.com/chokepoint-operator/chokepoint/internal/proxyconfig"
 )
+
+// noticeRetry is longer than for the policy, since the Role may not name the Secret for a long time.
+const noticeRetry = 3 * time.Second
 
 // notices are the revocations that came ahead of a large policy. The two watches keep no order
 // between them, so the latest notice replaces the one before only once its own policy has arrived.
@@ -35,7 +38,7 @@ func (n *notices) receive(latest receivedNotice) { n.latest, n.lostAt = latest, 
 func (n *notices) under(version string) *policy.Notice {
 	if n.lostAt != "" && n.lostAt != version {
 		*n = notices{}
-	} else if order, err := resourceversion.CompareResourceVersion(n.latest.after, version); err == nil && order <= 0 {
+	} else if proxyconfig.Reached(n.latest.after, version) {
 		n.heeded = n.latest.notice
 	}
 	return n.heeded
@@ -43,10 +46,15 @@ func (n *notices) under(version string) *policy.Notice {
 
 // watchNotices only makes revocations quicker. Without it, each still arrives in the policy.
 func (p *Proxy) watchNotices(ctx context.Context) {
-	lose := func() { p.publish(func(s *state) { p.notices.lostAt = s.version }) }
+	lose := func() {
+		p.publishing.Lock()
+		defer p.publishing.Unlock()
+		p.notices.lostAt = p.state.Load().version
+	}
 	p.watch(ctx, secretWatch{
 		name:    names.NoticeSecret(p.options.Name),
 		warning: "Revocations cannot be watched; each takes effect with its policy",
+		retry:   noticeRetry,
 		broken:  lose,
 		load: func(secret *kube.Secret) {
 			if secret == nil {

@@ -48,6 +48,7 @@ type link struct {
 func (p *Proxy) watchPolicy(ctx context.Context) {
 	p.watch(ctx, secretWatch{
 		name:    names.PolicySecret(p.options.Name),
+		retry:   rewatchDelay,
 		warning: "The policy cannot be watched; the last one stays in force",
 		broken:  func() { p.stale.Set(1) },
 		load:    func(secret *kube.Secret) { p.load(ctx, secret) },

@@ -25,6 +25,8 @@ const (
 // secretWatch follows one Secret.
 type secretWatch struct {
 	name string
+	// retry is the least time from one attempt to the next.
+	retry time.Duration
 	// load gets each version, and nil if there is no such Secret.
 	load func(*kube.Secret)
 	// broken is called after each failed attempt, and warning is logged for the first in a row.
@@ -43,7 +45,7 @@ func (p *Proxy) watch(ctx context.Context, w secretWatch) {
 			p.log.Warn(w.warning, "error", err)
 		}
 		warned = true
-	}, rewatchDelay, 1, false)
+	}, w.retry, 1, false)
 }
 
 func (p *Proxy) listAndWatch(ctx context.Context, w secretWatch, listed func()) error {

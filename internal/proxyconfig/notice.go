@@ -4,6 +4,8 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 )
 
 // LargePolicyBytes is the stored size from which a policy takes so long to write that revocations
@@ -19,6 +21,12 @@ const (
 	// NoticeRevokedKey holds policy.Revoked.
 	NoticeRevokedKey = "revoked.json"
 )
+
+// Reached reports whether a version of the policy Secret is the one that a notice adds to, or later.
+func Reached(after, version string) bool {
+	order, err := resourceversion.CompareResourceVersion(after, version)
+	return err == nil && order <= 0
+}
 
 // NoticeRevision identifies a notice by its content, in the form of a policy's revision.
 func NoticeRevision(data map[string][]byte) string {

@@ -148,3 +148,14 @@ func TestRequestsThatAreHeldBackEarnNoAllowance(t *testing.T) {
 	require.GreaterOrEqual(t, len(f.got()), 60)
 	require.LessOrEqual(t, len(f.got()), 61+int(time.Since(began).Seconds()))
 }
+
+func TestASignedTokenServesAllCallsOfOneAccessToken(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, "")
+	for _, token := range []string{f.alice, f.bob, f.alice} {
+		require.NotNil(t, f.Post(f.url, token, callRead).Result)
+	}
+	got := f.got()
+	require.Equal(t, got[0].Header.Get("Authorization"), got[2].Header.Get("Authorization"))
+	require.NotEqual(t, got[0].Header.Get("Authorization"), got[1].Header.Get("Authorization"))
+}
