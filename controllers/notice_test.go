@@ -102,7 +102,8 @@ func TestAProxyMayNotReadAnothersSecretOfTheNoticesName(t *testing.T) {
 	t.Parallel()
 	in := start(t)
 	in.apply(`{apiVersion: v1, kind: Secret, stringData: {password: mine}, metadata: {name: ` + issuesNotice +
-		`, labels: {app.kubernetes.io/managed-by: chokepoint}, annotations: {chokepoint.dev/made-for: another}}}`)
+		`, annotations: {chokepoint.dev/made-for: another},
+		labels: {app.kubernetes.io/managed-by: chokepoint, app.kubernetes.io/component: proxy}}}`)
 	theirs := fetch[corev1.Secret](in, in.home, issuesNotice)
 	in.applyReady(issuesServer, helperAgent, toAlice, largepolicy.Ballast(in.home, "helper"))
 	in.delete(in.parse(toAlice))
