@@ -55,10 +55,11 @@ func (s *skipper) skip(p []byte) (int, bool) {
 	default:
 		s.depth = 1
 	}
-	p = p[start:]
+	p, s.escaped = p[start:], false
 	for at, size := 0, bytescan.Block; at < len(p); at, size = at+size, min(4*size, windowBytes) {
 		if s.inString {
 			at = bytescan.Quote(p, at) // Most of a large result is one string.
+			s.escaped = endsInEscape(p[:at])
 		}
 		if end := s.skipWindow(p[:min(at+size, len(p))], at); end > 0 {
 			*s = skipper{}
@@ -73,7 +74,7 @@ func (s *skipper) skip(p []byte) (int, bool) {
 func (s *skipper) skipWindow(p []byte, at int) int {
 	var room [3][windowBlocks]uint64
 	quotes := bytescan.Mark(room[0][:], p[at:], '"', 0)
-	if !dropEscaped(quotes, bytescan.Mark(room[1][:], p[at:], '\\', 0), p, at) && s.inString {
+	if !s.dropEscaped(quotes, bytescan.Mark(room[1][:], p[at:], '\\', 0)) && s.inString {
 		return 0
 	}
 	past := func(block int, mask uint64) int { return at + block*bytescan.Block + bits.TrailingZeros64(mask) + 1 }
@@ -88,8 +89,13 @@ func (s *skipper) skipWindow(p []byte, at int) int {
 			quoted = ^quoted
 		}
 		s.inString = quoted>>63 == 1
-		for brackets := (opening[block] | closing[block]) &^ quoted; brackets != 0; brackets &= brackets - 1 {
-			if s.depth += 2*int(opening[block]>>bits.TrailingZeros64(brackets)&1) - 1; s.depth == 0 {
+		opens, closes := opening[block]&^quoted, closing[block]&^quoted
+		if s.depth > deepestFall(opens, closes) {
+			s.depth += bits.OnesCount64(opens) - bits.OnesCount64(closes)
+			continue
+		}
+		for brackets := opens | closes; brackets != 0; brackets &= brackets - 1 {
+			if s.depth += 2*int(opens>>bits.TrailingZeros64(brackets)&1) - 1; s.depth == 0 {
 				return past(block, brackets)
 			}
 		}
@@ -97,23 +103,29 @@ func (s *skipper) skipWindow(p []byte, at int) int {
 	return 0
 }
 
-// dropEscaped clears the escaped ones among the quotes of p[at:], and reports whether any is left.
-func dropEscaped(quotes, backslashes []uint64, p []byte, at int) bool {
-	var earlier, left uint64
-	if at > 0 && p[at-1] == '\\' {
-		earlier = 0b11 << 62 // There may be several.
+// deepestFall is the most by which a block's brackets may lower the depth. One that closes the
+// bracket before it does not count: the subtraction borrows from just those.
+func deepestFall(opens, closes uint64) int {
+	return bits.OnesCount64(closes & ((opens | closes) - opens<<1))
+}
+
+// dropEscaped clears the escaped ones among a window's quotes, and reports whether any is left.
+func (s *skipper) dropEscaped(quotes, backslashes []uint64) bool {
+	const evenBits = 0x5555555555555555
+	var carried, left uint64
+	if s.escaped {
+		carried = 1
 	}
-	for block, these := range backslashes {
-		afterOne := quotes[block] & (these<<1 | earlier>>63)
-		quotes[block] &^= afterOne
-		// Behind several backslashes, which is rare, their number decides.
-		for unsure := afterOne & (these<<2 | earlier>>62); unsure != 0; unsure &= unsure - 1 {
-			if bit := bits.TrailingZeros64(unsure); !endsInEscape(p[:at+block*bytescan.Block+bit]) {
-				quotes[block] |= 1 << bit
-			}
-		}
-		earlier, left = these, left|quotes[block]
+	for block, runs := range backslashes {
+		runs &^= carried
+		follows := runs<<1 | carried
+		// A run escapes every second byte from its start. The sum clears the runs that start on an odd bit.
+		var fromEven uint64
+		fromEven, carried = bits.Add64(runs, runs&^follows&^evenBits, 0)
+		quotes[block] &^= follows & (evenBits ^ fromEven<<1)
+		left |= quotes[block]
 	}
+	s.escaped = carried == 1
 	return left != 0
 }
 
