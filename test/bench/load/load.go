@@ -76,7 +76,9 @@ func (j *Job) Open(connections int) (*Pool, error) {
 			pool.Close()
 			return nil, err
 		}
-		pool.callers = append(pool.callers, &caller{conn: conn, reader: bufio.NewReaderSize(conn, 16<<10), script: j.NewScript()})
+		c := &caller{conn: conn, reader: bufio.NewReaderSize(conn, 16<<10), script: j.NewScript()}
+		c.reply.KeepBodyBuffer = true // After rows of small replies, fasthttp's pool would drop each large buffer.
+		pool.callers = append(pool.callers, c)
 	}
 	return pool, nil
 }
