@@ -66,7 +66,7 @@ func (o *operator) reconcileNotice(ctx context.Context, key types.NamespacedName
 	if underWay || written.size >= proxyconfig.LargePolicyBytes {
 		err = o.writeNotice(ctx, server, written)
 	}
-	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
+	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		return time.Time{}, err
 	}
 	var failure *problem

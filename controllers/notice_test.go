@@ -122,7 +122,7 @@ func TestANoticeOutlastsASmallPolicyThatLacksItsRevocation(t *testing.T) {
 	in.applyReady(issuesServer, helperAgent, toAlice, ballast)
 	in.awaitNotice("")
 	in.settle()
-	arrived, turns := make(chan struct{}, 10), make(chan struct{})
+	arrived, turns := make(chan struct{}, 10), make(chan struct{}, 10)
 	defer close(turns)
 	in.intercept.Store(new(func(request *http.Request) *http.Response {
 		if strings.HasSuffix(request.URL.Path, names.PolicySecret("issues")) {
@@ -133,7 +133,7 @@ func TestANoticeOutlastsASmallPolicyThatLacksItsRevocation(t *testing.T) {
 	}))
 
 	in.delete(in.parse(ballast))
-	<-arrived
+	in.eventually("the write to be held", func() bool { return len(arrived) > 0 })
 	in.delete(in.parse(toAlice))
 	in.awaitNotice(`{"delegations":["$HOME/alice","$HOME/ballast"]}`)
 	turns <- struct{}{}

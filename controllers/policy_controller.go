@@ -45,7 +45,11 @@ func (o *operator) setupPolicies(mgr manager.Manager) error {
 // saveForProxies saves a Secret that proxies watch, such that isEcho will know it.
 func (o *operator) saveForProxies(ctx context.Context, have, want *corev1.Secret) (*corev1.Secret, error) {
 	o.sentPolicies.Store(client.ObjectKeyFromObject(want), want.Data)
-	return o.saveDerivedSecret(ctx, have, want)
+	saved, err := o.saveDerivedSecret(ctx, have, want)
+	if err != nil {
+		o.sentPolicies.Delete(client.ObjectKeyFromObject(want)) // If only the answer was lost, the event is news.
+	}
+	return saved, err
 }
 
 // isEcho knows the event of the operator's own write, which would cost a second compile. It goes by

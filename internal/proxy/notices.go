@@ -21,8 +21,8 @@ const noticeRetry = 3 * time.Second
 type notices struct {
 	heeded *policy.Notice
 	latest receivedNotice
-	// lostAt is the policy's version when the Secret was last found missing, unreadable or out of
-	// reach. Nothing will then say when a notice is spent, so the next policy ends it.
+	// lostAt is the policy's version when the Secret was last found unreadable or out of reach.
+	// Nothing will then say when a notice is spent, so the next policy ends it.
 	lostAt string
 }
 
@@ -58,7 +58,7 @@ func (p *Proxy) watchNotices(ctx context.Context) {
 		broken:  lose,
 		load: func(secret *kube.Secret) {
 			if secret == nil {
-				lose()
+				p.publish(func(*state) { p.notices = notices{} })
 				return
 			}
 			received, err := p.parseNotice(secret.Data)

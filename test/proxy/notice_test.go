@@ -1,7 +1,9 @@
 package proxy_test
 
 import (
+	"crypto/rand"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -14,38 +16,44 @@ import (
 	"github.com/chokepoint-operator/chokepoint/test/largepolicy"
 )
 
-// The operator would repair the notice at once, so this server is one that it does not know.
-func TestANoticeThatIsDeletedOrDamagedEndsWithTheNextPolicy(t *testing.T) {
-	t.Parallel()
-	f := setUp(t, "")
+// refusedByNotice starts a proxy whose notice refuses alice, and returns a call of hers. The operator
+// would repair the notice at once, so the server is one that it does not know.
+func refusedByNotice(f *fixture) (allowed func() bool) {
 	f.Apply(largepolicy.Ballast(f.Namespace, "agent"))
 	var original corev1.Secret
 	f.Get(names.PolicySecret("server"), &original)
-	copied, name := copyPolicy(f, &original, "orphan"), names.NoticeSecret("orphan")
+	copied := copyPolicy(f, &original, "orphan")
+	notice := &corev1.Secret{Data: map[string][]byte{
+		proxyconfig.NoticeAfterKey:   []byte(copied.ResourceVersion),
+		proxyconfig.NoticeRevokedKey: fmt.Appendf(nil, `{"delegations":["%s/agent"]}`, f.Namespace),
+		proxyconfig.PolicyKey:        withoutAgents(f, copied),
+	}}
+	notice.Namespace, notice.Name = f.Namespace, names.NoticeSecret("orphan")
+	require.NoError(f.t, f.Client.Create(f.t.Context(), notice))
 	replica, narrowed := f.StartProxy("orphan"), narrowedFor(f, "orphan")
+	f.Refused(replica.URL, narrowed, "read", nil, api.ReasonNoDelegation)
+	return func() bool { return f.Call(replica.URL, narrowed, "read", nil).Result != nil }
+}
 
-	versions := 0
-	for _, lose := range []func(){
-		func() { f.Delete(name, &corev1.Secret{}) },
-		func() { f.Patch(name, &corev1.Secret{}, `{"stringData":{"revoked.json":"damaged"}}`) },
-	} {
-		notice := &corev1.Secret{Data: map[string][]byte{
-			proxyconfig.NoticeAfterKey:   []byte(copied.ResourceVersion),
-			proxyconfig.NoticeRevokedKey: fmt.Appendf(nil, `{"delegations":["%s/agent"]}`, f.Namespace),
-			proxyconfig.PolicyKey:        withoutAgents(f, copied),
-		}}
-		notice.Namespace, notice.Name = f.Namespace, name
-		require.NoError(t, f.Client.Create(t.Context(), notice))
-		f.Refused(replica.URL, narrowed, "read", nil, api.ReasonNoDelegation)
+func TestADeletedNoticeEnds(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, "")
+	allowed := refusedByNotice(f)
+	f.Delete(names.NoticeSecret("orphan"), &corev1.Secret{})
+	f.Eventually("the policy alone decides", allowed)
+}
 
-		lose()
-		require.Nil(t, f.Call(replica.URL, narrowed, "read", nil).Result)
-		f.Eventually("a new policy ends the notice", func() bool {
-			versions++
-			f.Patch(copied.Name, &corev1.Secret{}, fmt.Sprintf(`{"metadata":{"annotations":{"version":"%d"}}}`, versions))
-			return f.Call(replica.URL, narrowed, "read", nil).Result != nil
-		})
-	}
+func TestADamagedNoticeLastsUntilTheNextPolicy(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, "")
+	allowed := refusedByNotice(f)
+	f.Patch(names.NoticeSecret("orphan"), &corev1.Secret{}, `{"stringData":{"revoked.json":"damaged"}}`)
+	f.Eventually("the damage is logged", func() bool { return strings.Contains(f.Logs(), "revoked.json is damaged") })
+	require.False(t, allowed())
+	f.Eventually("a new policy ends the notice", func() bool {
+		f.Patch(names.PolicySecret("orphan"), &corev1.Secret{}, fmt.Sprintf(`{"metadata":{"annotations":{"version":%q}}}`, rand.Text()))
+		return allowed()
+	})
 }
 
 func withoutAgents(f *fixture, secret *corev1.Secret) []byte {
