@@ -9,6 +9,9 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/chokepoint-operator/chokepoint/internal/names"
 	"github.com/chokepoint-operator/chokepoint/internal/policy"
@@ -157,4 +160,19 @@ func TestAServerIsNotReadyWhileItsNoticeCannotBeEmptied(t *testing.T) {
 	in.intercept.Store(nil)
 	in.await(issuesServer, "Ready", "InForce")
 	in.awaitNotice("")
+}
+
+func TestNoErrorIsLoggedForANoticeInANamespaceThatIsEnding(t *testing.T) {
+	t.Parallel()
+	in := start(t)
+	in.applyReady(issuesServer, helperAgent, strings.Replace(toAlice, "name: alice", "name: ballast", 1))
+	in.settle()
+	in.delete(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: in.home}})
+	in.eventually("the namespace to refuse new objects", func() bool {
+		return apierrors.HasStatusCause(admin.Create(in.ctx, in.parse(toAlice), client.DryRunAll), corev1.NamespaceTerminatingCause)
+	})
+
+	in.applyReady(largepolicy.Ballast(in.home, "helper"))
+	require.NotEmpty(t, matching(in.settle(), "POST /api/v1/namespaces/"+in.home+"/secrets"), "the notice's Secret was never tried")
+	require.NotContains(t, in.log(), "revocations cannot go ahead")
 }
