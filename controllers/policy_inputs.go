@@ -81,8 +81,8 @@ func changesBetween(was, is policy.Inputs) inputChanges {
 	return changes
 }
 
-// revocations are the changes for a notice. It leaves out the server, what only widens access, and
-// what a sync or the end of an Agent brings by the thousand: edits, and that Agent's Delegations.
+// revocations are the changes for a notice. It leaves out the server, and what a sync or the end of an
+// Agent brings by the thousand: new Agents and Delegations, edits, and that Agent's Delegations.
 func (c inputChanges) revocations() inputChanges {
 	c.changed = slices.DeleteFunc(slices.Clone(c.changed), func(object client.Object) bool {
 		_, isServer := object.(*v1alpha1.McpServer)

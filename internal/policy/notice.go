@@ -45,6 +45,9 @@ func NewNotice(revoked Revoked, excerpt *Policy, revision string) *Notice {
 // Heeding returns an engine of the same policy that also refuses what the notice does, in place of
 // any that e heeds. It may be nil.
 func (e *Engine) Heeding(notice *Notice) *Engine {
+	if e.notice == notice {
+		return e
+	}
 	heeding := *e
 	heeding.notice = notice
 	return &heeding
@@ -56,7 +59,7 @@ func (n *Notice) decide(held *agentIndex, caller *token.Caller, request *Request
 	// A sync that renames a Delegation must not refuse its people for a moment.
 	if newer := n.excerpt.agents[held.ID]; newer != nil && !matched.Allowed() {
 		if successor := newer.indexed().checkDelegations(caller, request, now, nil); successor.Allowed() {
-			matched = successor
+			matched, matched.Notice = successor, n
 		}
 	}
 	verdicts := [len(Rules)]Verdict{RuleToken: n.excerpt.people.check(&caller.Identity), RuleReview: n.excerpt.checkReview(request)}

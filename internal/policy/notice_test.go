@@ -2,6 +2,7 @@ package policy_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -50,7 +51,7 @@ func TestANoticeAllowsOnlyWhatBothTheOldAndTheNewRulesDo(t *testing.T) {
 			q := was.question()
 			verdict := engine.Decide(&q.caller, q.request(), now)
 			require.Equal(t, was.naive(q) && is.naive(q), verdict.Allowed(), "seed %d: %+v got %+v", seed, q, verdict)
-			require.Equal(t, was.naive(q) && !is.naive(q), verdict.Notice == notice, seed)
+			require.Equal(t, was.naive(q) && (!is.naive(q) || strings.HasSuffix(verdict.Delegation, "-new")), verdict.Notice == notice, seed)
 			switch {
 			case verdict.Allowed():
 				allowed++

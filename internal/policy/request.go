@@ -42,7 +42,7 @@ type Verdict struct {
 	Condition, ConditionIn string
 	// ConditionFault is empty if that condition was simply false.
 	ConditionFault string
-	// Notice is the one that refused, if the policy itself would have allowed.
+	// Notice is set if it refused what the policy allows, or if only it holds the Delegation.
 	Notice *Notice
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/chokepoint-operator/chokepoint/internal/kube"
 	"github.com/chokepoint-operator/chokepoint/internal/names"
@@ -21,8 +22,8 @@ const noticeRetry = 3 * time.Second
 type notices struct {
 	heeded *policy.Notice
 	latest receivedNotice
-	// lostAt is the policy's version when the Secret was last found unreadable or out of reach.
-	// Nothing will then say when a notice is spent, so the next policy ends it.
+	// lostAt is set while the Secret is unreadable or out of reach. Nothing will then say when a
+	// notice is spent, so any other version of the policy ends it.
 	lostAt string
 }
 
@@ -33,6 +34,15 @@ type receivedNotice struct {
 }
 
 func (n *notices) receive(latest receivedNotice) { n.latest, n.lostAt = latest, "" }
+
+// lose takes the policy's version, and why the Secret cannot be followed.
+func (n *notices) lose(version string, cause error) {
+	n.lostAt = version
+	// The Role stops naming a Secret that is gone, and the policy that spent its notice may be the last for long.
+	if apierrors.IsForbidden(cause) && proxyconfig.Reached(n.latest.after, version) {
+		n.lostAt = n.latest.after
+	}
+}
 
 // under returns the notice to heed with this version of the policy, or nil.
 func (n *notices) under(version string) *policy.Notice {
@@ -46,11 +56,7 @@ func (n *notices) under(version string) *policy.Notice {
 
 // watchNotices only makes revocations quicker. Without it, each still arrives in the policy.
 func (p *Proxy) watchNotices(ctx context.Context) {
-	lose := func() {
-		p.publishing.Lock()
-		defer p.publishing.Unlock()
-		p.notices.lostAt = p.state.Load().version
-	}
+	lose := func(cause error) { p.publish(func(s *state) { p.notices.lose(s.version, cause) }) }
 	p.watch(ctx, secretWatch{
 		name:    names.NoticeSecret(p.options.Name),
 		warning: "Revocations cannot be watched; each takes effect with its policy",
@@ -64,7 +70,7 @@ func (p *Proxy) watchNotices(ctx context.Context) {
 			received, err := p.parseNotice(secret.Data)
 			if err != nil {
 				p.log.Error("Revocations are unreadable; each takes effect with its policy", "error", err)
-				lose()
+				lose(err)
 				return
 			}
 			p.publish(func(*state) { p.notices.receive(received) })

@@ -1,13 +1,21 @@
 package proxy
 
 import (
+	"io"
+	"log/slog"
 	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
 
 	"github.com/chokepoint-operator/chokepoint/internal/policy"
 )
@@ -70,13 +78,40 @@ func TestANoticeWaitsForThePolicyThatItAddsTo(t *testing.T) {
 	require.Equal(t, "a", lettersInForce(&n, 10))
 }
 
+var forbidden = apierrors.NewForbidden(schema.GroupResource{}, "", nil)
+
 func TestANoticeThatCannotBeFollowedEndsWithTheNextPolicy(t *testing.T) {
 	var n notices
 	n.receive(revoking("a", 1))
-	n.lostAt = "1"
+	n.lose("1", forbidden)
 	require.Equal(t, "a", lettersInForce(&n, 1))
 	require.Empty(t, lettersInForce(&n, 2))
 
 	n.receive(revoking("b", 2))
 	require.Equal(t, "b", lettersInForce(&n, 3))
+	n.lose("3", io.EOF)
+	require.Equal(t, "b", lettersInForce(&n, 3), "that policy may have been under way before the revocation")
+
+	n.receive(revoking("c", 4))
+	n.lose("3", forbidden)
+	require.Equal(t, "b", lettersInForce(&n, 3), "no later policy has come")
+}
+
+// A replica that missed the Secret's deletion learns of it only by its Role.
+func TestAForbiddenNoticeEndsIfALaterPolicyHasCome(t *testing.T) {
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) }))
+	defer api.Close()
+	p, err := New(Options{Namespace: "home", Name: "issues", Kube: &rest.Config{Host: api.URL}, Log: slog.New(slog.DiscardHandler)})
+	require.NoError(t, err)
+	p.publish(func(s *state) {
+		s.engine, s.version = policy.NewEngine(&policy.Policy{}), "2"
+		p.notices.receive(revoking("a", 1))
+	})
+	heeds := func() bool {
+		engine := p.state.Load().engine
+		return engine != engine.Heeding(nil)
+	}
+	require.True(t, heeds())
+	go p.watchNotices(t.Context())
+	require.Eventually(t, func() bool { return !heeds() }, time.Minute, time.Millisecond)
 }

@@ -50,7 +50,7 @@ func (p *Proxy) watchPolicy(ctx context.Context) {
 		name:    names.PolicySecret(p.options.Name),
 		retry:   rewatchDelay,
 		warning: "The policy cannot be watched; the last one stays in force",
-		broken:  func() { p.stale.Set(1) },
+		broken:  func(error) { p.stale.Set(1) },
 		load:    func(secret *kube.Secret) { p.load(ctx, secret) },
 	})
 }
@@ -59,11 +59,14 @@ func (p *Proxy) watchPolicy(ctx context.Context) {
 func (p *Proxy) publish(change func(*state)) {
 	p.publishing.Lock()
 	defer p.publishing.Unlock()
-	next := *cmp.Or(p.state.Load(), &state{})
+	previous := cmp.Or(p.state.Load(), &state{})
+	next := *previous
 	change(&next)
 	next.engine = next.engine.Heeding(p.notices.under(next.version))
-	p.state.Store(&next)
-	p.open.changed()
+	if next != *previous {
+		p.state.Store(&next)
+		p.open.changed()
+	}
 }
 
 func (p *Proxy) load(ctx context.Context, secret *kube.Secret) {

@@ -30,7 +30,7 @@ type secretWatch struct {
 	// load gets each version, and nil if there is no such Secret.
 	load func(*kube.Secret)
 	// broken is called after each failed attempt, and warning is logged for the first in a row.
-	broken  func()
+	broken  func(error)
 	warning string
 }
 
@@ -41,7 +41,7 @@ func (p *Proxy) watch(ctx context.Context, w secretWatch) {
 		if err == nil || ctx.Err() != nil {
 			return
 		}
-		if w.broken(); !warned {
+		if w.broken(err); !warned {
 			p.log.Warn(w.warning, "error", err)
 		}
 		warned = true
