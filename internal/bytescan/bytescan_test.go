@@ -2,6 +2,7 @@ package bytescan
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -10,21 +11,26 @@ import (
 func TestEveryMatchAndNothingElseIsMarked(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for range 5_000 {
-		c, ignored := byte(random.Uint32()), []byte{0, 0x20, 0x81}[random.IntN(3)]
+		first, second, ignored := byte(random.Uint32()), byte(random.Uint32()), []byte{0, 0x20, 0x81}[random.IntN(3)]
 		p := make([]byte, random.IntN(4*Block+1))
-		want := make([]uint64, (len(p)+Block-1)/Block)
+		want := make([]Marks, (len(p)+Block-1)/Block)
 		for i := range p {
 			// Bytes that differ from c in one bit are those that arithmetic on words confuses with it.
+			c := []byte{first, second}[random.IntN(2)]
 			p[i] = []byte{c, c ^ 1<<random.IntN(8), byte(random.Uint32())}[random.IntN(3)]
-			if p[i]|ignored == c|ignored {
-				want[i/Block] |= 1 << (i % Block)
+			if p[i]|ignored == first|ignored {
+				want[i/Block].First |= 1 << (i % Block)
+			}
+			if p[i]|ignored == second|ignored {
+				want[i/Block].Second |= 1 << (i % Block)
 			}
 		}
-		require.Equal(t, want, Mark([]uint64{1, 1, 1, 1}, p, c, ignored), "%#x in %x", c, p)
+		used := slices.Repeat([]Marks{{1, 1}}, 4)
+		require.Equal(t, want, Mark(used, p, first, second, ignored), "%#x and %#x in %x", first, second, p)
 
-		byWords := make([]uint64, len(p)/Block)
-		markByWords(byWords, p, c|ignored, ignored)
-		require.Equal(t, want[:len(byWords)], byWords, "%#x in %x", c, p)
+		byWords := make([]Marks, len(p)/Block)
+		markByWords(byWords, p, first|ignored, second|ignored, ignored)
+		require.Equal(t, want[:len(byWords)], byWords, "%#x and %#x in %x", first, second, p)
 	}
 }
 

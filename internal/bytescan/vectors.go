@@ -58,17 +58,19 @@ func passToQuote(p []byte, at int) int {
 	return at
 }
 
-func markBlocks(masks []uint64, p []byte, c, ignored byte) {
+func markBlocks(marks []Marks, p []byte, first, second, ignored byte) {
 	if !archsimd.X86.AVX2() {
-		markByWords(masks, p, c, ignored)
+		markByWords(marks, p, first, second, ignored)
 		return
 	}
-	wanted, forced := archsimd.BroadcastUint8x32(c), archsimd.BroadcastUint8x32(ignored)
-	for i := range masks {
-		block := (*[Block]byte)(p[i*Block:])
-		low := archsimd.LoadUint8x32Slice(block[:32]).Or(forced).Equal(wanted).ToBits()
-		high := archsimd.LoadUint8x32Slice(block[32:]).Or(forced).Equal(wanted).ToBits()
-		masks[i] = uint64(low) | uint64(high)<<32
+	one, other, forced := archsimd.BroadcastUint8x32(first), archsimd.BroadcastUint8x32(second), archsimd.BroadcastUint8x32(ignored)
+	for i := range marks {
+		block := (*[Block]byte)(p[i*Block : (i+1)*Block : (i+1)*Block])
+		low, high := archsimd.LoadUint8x32Slice(block[:32]).Or(forced), archsimd.LoadUint8x32Slice(block[32:]).Or(forced)
+		marks[i] = Marks{
+			uint64(low.Equal(one).ToBits()) | uint64(high.Equal(one).ToBits())<<32,
+			uint64(low.Equal(other).ToBits()) | uint64(high.Equal(other).ToBits())<<32,
+		}
 	}
 	archsimd.ClearAVXUpperBits()
 }

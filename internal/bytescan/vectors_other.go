@@ -6,4 +6,6 @@ func passToPair(_ []byte, at int, _, _ byte) int { return at }
 
 func passToQuote(_ []byte, at int) int { return at }
 
-func markBlocks(masks []uint64, p []byte, c, ignored byte) { markByWords(masks, p, c, ignored) }
+func markBlocks(marks []Marks, p []byte, first, second, ignored byte) {
+	markByWords(marks, p, first, second, ignored)
+}

@@ -72,34 +72,34 @@ func (s *skipper) skip(p []byte) (int, bool) {
 
 // skipWindow reads p[at:], and returns where in p the value ends, or 0.
 func (s *skipper) skipWindow(p []byte, at int) int {
-	var room [3][windowBlocks]uint64
-	quotes := bytescan.Mark(room[0][:], p[at:], '"', 0)
-	if !s.dropEscaped(quotes, bytescan.Mark(room[1][:], p[at:], '\\', 0)) && s.inString {
+	var room [2][windowBlocks]bytescan.Marks
+	quotes := bytescan.Mark(room[0][:], p[at:], '"', '\\', 0)
+	if !s.dropEscaped(quotes) && s.inString {
 		return 0
 	}
 	past := func(block int, mask uint64) int { return at + block*bytescan.Block + bits.TrailingZeros64(mask) + 1 }
 	if s.depth == 0 {
-		block := slices.IndexFunc(quotes, func(mask uint64) bool { return mask != 0 })
-		return past(block, quotes[block])
+		block := slices.IndexFunc(quotes, func(marks bytescan.Marks) bool { return marks.First != 0 })
+		return past(block, quotes[block].First)
 	}
-	opening, closing := bytescan.Mark(room[1][:], p[at:], '[', curly), bytescan.Mark(room[2][:], p[at:], ']', curly)
-	for block := range quotes {
-		quoted := oddSoFar(quotes[block])
-		if s.inString {
-			quoted = ^quoted
-		}
-		s.inString = quoted>>63 == 1
-		opens, closes := opening[block]&^quoted, closing[block]&^quoted
-		if s.depth > deepestFall(opens, closes) {
-			s.depth += bits.OnesCount64(opens) - bits.OnesCount64(closes)
+	depth, quoted := s.depth, uint64(0)
+	if s.inString {
+		quoted = ^quoted
+	}
+	for block, found := range bytescan.Mark(room[1][:], p[at:], '[', ']', curly)[:len(quotes)] {
+		quoted = oddSoFar(quotes[block].First) ^ -(quoted >> 63) // A string may go on from the block before.
+		opens, closes := found.First&^quoted, found.Second&^quoted
+		if depth > deepestFall(opens, closes) {
+			depth += bits.OnesCount64(opens) - bits.OnesCount64(closes)
 			continue
 		}
 		for brackets := opens | closes; brackets != 0; brackets &= brackets - 1 {
-			if s.depth += 2*int(opens>>bits.TrailingZeros64(brackets)&1) - 1; s.depth == 0 {
+			if depth += 2*int(opens>>bits.TrailingZeros64(brackets)&1) - 1; depth == 0 {
 				return past(block, brackets)
 			}
 		}
 	}
+	s.depth, s.inString = depth, quoted>>63 == 1
 	return 0
 }
 
@@ -109,21 +109,25 @@ func deepestFall(opens, closes uint64) int {
 	return bits.OnesCount64(closes & ((opens | closes) - opens<<1))
 }
 
-// dropEscaped clears the escaped ones among a window's quotes, and reports whether any is left.
-func (s *skipper) dropEscaped(quotes, backslashes []uint64) bool {
+// dropEscaped clears the escaped ones among a window's quotes, which are marked first and its
+// backslashes second. It reports whether any quote is left.
+func (s *skipper) dropEscaped(quoting []bytescan.Marks) bool {
 	const evenBits = 0x5555555555555555
 	var carried, left uint64
 	if s.escaped {
 		carried = 1
 	}
-	for block, runs := range backslashes {
-		runs &^= carried
-		follows := runs<<1 | carried
+	for block := range quoting {
+		runs := quoting[block].Second
+		follows := runs << 1
 		// A run escapes every second byte from its start. The sum clears the runs that start on an odd bit.
-		var fromEven uint64
-		fromEven, carried = bits.Add64(runs, runs&^follows&^evenBits, 0)
-		quotes[block] &^= follows & (evenBits ^ fromEven<<1)
-		left |= quotes[block]
+		fromEven, lastRunEscapes := bits.Add64(runs, runs&^follows&^evenBits, 0)
+		// An escape from the block before changes only the byte after the first run. Leaving it
+		// until now lets the processor work on several blocks at once.
+		flipped, passedOn := bits.Add64(runs, carried, 0)
+		carried = lastRunEscapes | passedOn
+		quoting[block].First &^= follows&(evenBits^fromEven<<1) ^ flipped
+		left |= quoting[block].First
 	}
 	s.escaped = carried == 1
 	return left != 0
