@@ -39,6 +39,11 @@ type target struct {
 	limit  float64
 }
 
+var eachHopNearNginx = []target{
+	{of: viaBoth, router: true, against: viaNginx, limit: 1.2},
+	{of: viaProxy, against: viaNginx, limit: 1.2},
+}
+
 var rows = []row{
 	{name: "small", work: "Small call, saturated", call: &upstream.Small, compared: true, targets: []target{
 		{of: viaBoth, against: viaPeer, limit: 1. / 4},
@@ -56,13 +61,10 @@ var rows = []row{
 	{name: "arguments", work: "64 KiB of arguments", call: &upstream.LargeArguments, compared: true, targets: []target{
 		{of: viaBoth, against: viaPeer, limit: 1. / 8},
 	}},
-	{name: "result", work: "1 MiB result", call: &upstream.LargeResult, compared: true, chained: true, targets: []target{
-		{of: viaBoth, router: true, against: viaNginx, limit: 1.2},
-		{of: viaProxy, against: viaNginx, limit: 1.2},
-	}},
-	{name: "result-image", work: "1 MiB image", call: &upstream.LargeImage, compared: true},
-	{name: "result-records", work: "1 MiB of small records", call: &upstream.LargeStructured, compared: true},
-	{name: "result-event", work: "1 MiB result in an event stream", call: &upstream.LargeEvent, compared: true},
+	{name: "result", work: "1 MiB result", call: &upstream.LargeResult, compared: true, chained: true, targets: eachHopNearNginx},
+	{name: "result-image", work: "1 MiB image", call: &upstream.LargeImage, compared: true, targets: eachHopNearNginx},
+	{name: "result-records", work: "1 MiB of small records", call: &upstream.LargeStructured, compared: true, targets: eachHopNearNginx},
+	{name: "result-event", work: "1 MiB result in an event stream", call: &upstream.LargeEvent, compared: true, targets: eachHopNearNginx},
 	{name: "result-tls", work: "1 MiB result over TLS", call: &upstream.LargeResult, tls: true},
 	{name: "tls", work: "Small call over TLS", call: &upstream.Small, tls: true},
 	{name: "events", work: "Event-stream reply", call: &upstream.Streamed},
