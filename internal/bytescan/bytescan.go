@@ -15,6 +15,12 @@ func Byte(p []byte, from int, c byte) int {
 	return len(p)
 }
 
+// Either returns the index of the first byte that is one or other, or len(p).
+func Either(p []byte, one, other byte) int {
+	at := passToEither(p, one, other)
+	return Byte(p[:Byte(p, at, one)], at, other)
+}
+
 // After is Byte for a c that follows the byte before. A c at the start of p counts, as it may.
 func After(p []byte, from int, before, c byte) int {
 	for at := from; ; at++ {

@@ -39,10 +39,10 @@ func TestASearchStopsWhereALoopOverTheBytesWould(t *testing.T) {
 	for range 2_000 {
 		var p []byte
 		for range random.IntN(150) {
-			parts := []string{`\"`, "x", `\n`, "x:", "a ", "\xdc", `"`, `\`, "a:", ":"}
-			p = append(p, parts[random.IntN(len(parts)-4*min(1, random.IntN(20)))]...) // The last four end a search.
+			parts := []string{`\"`, "x", `\n`, "x:", "a ", "\xdc", `"`, `\`, "a:", ":", "\r", "\n"}
+			p = append(p, parts[random.IntN(len(parts)-6*min(1, random.IntN(20)))]...) // The last six end a search.
 		}
-		quote, pair := len(p), len(p)
+		quote, pair, either := len(p), len(p), len(p)
 		for from := len(p); from >= 0; from-- {
 			if from < len(p) && p[from] == '"' && (from < 2 || p[from-1] != '\\' || p[from-2] == '\\') {
 				quote = from
@@ -50,8 +50,12 @@ func TestASearchStopsWhereALoopOverTheBytesWould(t *testing.T) {
 			if from < len(p) && p[from] == ':' && (from == 0 || p[from-1] == 'a') {
 				pair = from
 			}
-			if got := [2]int{Quote(p, from), After(p, from, 'a', ':')}; got != [2]int{quote, pair} {
-				require.Equal(t, [2]int{quote, pair}, got, "from %d in %q", from, p)
+			if from < len(p) && (p[from] == '\r' || p[from] == '\n') {
+				either = from
+			}
+			want := [3]int{quote, pair, either}
+			if got := [3]int{Quote(p, from), After(p, from, 'a', ':'), from + Either(p[from:], '\n', '\r')}; got != want {
+				require.Equal(t, want, got, "from %d in %q", from, p)
 			}
 		}
 	}

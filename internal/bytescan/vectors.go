@@ -9,7 +9,7 @@ import (
 )
 
 // Each function ends by clearing the registers' upper halves, without which some processors slow
-// down the code that follows.
+// down the code that follows. Blocks are cut with all three indices, which compiles to the fewest checks.
 
 func equal(p []byte, wanted archsimd.Uint8x32) archsimd.Uint8x32 {
 	return archsimd.LoadUint8x32Slice(p).Equal(wanted).ToInt8x32().AsUint8x32()
@@ -20,6 +20,22 @@ func maskOf(low, high archsimd.Uint8x32) uint64 {
 	return ^(uint64(low.Equal(zero).ToBits()) | uint64(high.Equal(zero).ToBits())<<32)
 }
 
+// passToEither goes to the block that holds Either's result, or past the last whole one.
+func passToEither(p []byte, one, other byte) (at int) {
+	if !archsimd.X86.AVX2() {
+		return 0
+	}
+	first, second := archsimd.BroadcastUint8x32(one), archsimd.BroadcastUint8x32(other)
+	for ; at+Block <= len(p); at += Block {
+		block := (*[Block]byte)(p[at : at+Block : at+Block])
+		if !equal(block[0:], first).Or(equal(block[0:], second)).Or(equal(block[32:], first).Or(equal(block[32:], second))).IsZero() {
+			break
+		}
+	}
+	archsimd.ClearAVXUpperBits()
+	return at
+}
+
 // passToPair goes from at towards After's result, as far as whole blocks take it.
 func passToPair(p []byte, at int, before, c byte) int {
 	if at < 1 || !archsimd.X86.AVX2() {
@@ -27,7 +43,7 @@ func passToPair(p []byte, at int, before, c byte) int {
 	}
 	first, second := archsimd.BroadcastUint8x32(before), archsimd.BroadcastUint8x32(c)
 	for ; at+Block <= len(p); at += Block {
-		block := (*[1 + Block]byte)(p[at-1:])
+		block := (*[1 + Block]byte)(p[at-1 : at+Block : at+Block])
 		low := equal(block[0:], first).And(equal(block[1:], second))
 		high := equal(block[32:], first).And(equal(block[33:], second))
 		if !low.Or(high).IsZero() {
@@ -46,7 +62,7 @@ func passToQuote(p []byte, at int) int {
 	}
 	quote, backslash := archsimd.BroadcastUint8x32('"'), archsimd.BroadcastUint8x32('\\')
 	for ; at+Block <= len(p); at += Block {
-		block := (*[2 + Block]byte)(p[at-2:])
+		block := (*[2 + Block]byte)(p[at-2 : at+Block : at+Block])
 		low := equal(block[2:], quote).AndNot(equal(block[1:], backslash).AndNot(equal(block[0:], backslash)))
 		high := equal(block[34:], quote).AndNot(equal(block[33:], backslash).AndNot(equal(block[32:], backslash)))
 		if !low.Or(high).IsZero() {

@@ -2,6 +2,8 @@
 
 package bytescan
 
+func passToEither(_ []byte, _, _ byte) int { return 0 }
+
 func passToPair(_ []byte, at int, _, _ byte) int { return at }
 
 func passToQuote(_ []byte, at int) int { return at }

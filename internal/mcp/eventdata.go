@@ -55,8 +55,7 @@ func (e *EventStream) Skim(piece []byte) int {
 	if !e.inData || e.dataStarts || !e.message.canSkim() {
 		return 0
 	}
-	piece = piece[:bytescan.Byte(piece, 0, '\n')]
-	piece = piece[:bytescan.Byte(piece, 0, '\r')]
+	piece = piece[:bytescan.Either(piece, '\n', '\r')]
 	piece = piece[:e.sent.hiddenField(piece, 0)]
 	skimmed := e.message.skim(piece)
 	e.sent = e.sent.then(piece[:skimmed])
