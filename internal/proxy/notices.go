@@ -37,9 +37,11 @@ func (n *notices) receive(latest receivedNotice) { n.latest, n.lostAt = latest, 
 
 // lose takes the policy's version, and why the Secret cannot be followed.
 func (n *notices) lose(version string, cause error) {
+	again := n.lostAt != ""
 	n.lostAt = version
 	// The Role stops naming a Secret that is gone, and the policy that spent its notice may be the last for long.
-	if apierrors.IsForbidden(cause) && proxyconfig.Reached(n.latest.after, version) {
+	// A first refusal may be a passing one, and this policy one that was under way before the revocation.
+	if again && apierrors.IsForbidden(cause) && proxyconfig.Reached(n.latest.after, version) {
 		n.lostAt = n.latest.after
 	}
 }

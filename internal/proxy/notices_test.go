@@ -84,15 +84,19 @@ func TestANoticeThatCannotBeFollowedEndsWithTheNextPolicy(t *testing.T) {
 	var n notices
 	n.receive(revoking("a", 1))
 	n.lose("1", forbidden)
+	n.lose("1", forbidden)
 	require.Equal(t, "a", lettersInForce(&n, 1))
 	require.Empty(t, lettersInForce(&n, 2))
 
 	n.receive(revoking("b", 2))
 	require.Equal(t, "b", lettersInForce(&n, 3))
+	n.lose("3", forbidden)
+	require.Equal(t, "b", lettersInForce(&n, 3), "one refusal may pass")
 	n.lose("3", io.EOF)
 	require.Equal(t, "b", lettersInForce(&n, 3), "that policy may have been under way before the revocation")
 
 	n.receive(revoking("c", 4))
+	n.lose("3", forbidden)
 	n.lose("3", forbidden)
 	require.Equal(t, "b", lettersInForce(&n, 3), "no later policy has come")
 }
