@@ -48,9 +48,7 @@ type previousKey struct {
 }
 
 func newKeyring(agent *v1alpha1.Agent, key jose.JSONWebKey, since time.Time) *keyring {
-	return &keyring{current: key, keyHistory: keyHistory{
-		Version: keyHistoryVersion, Since: since.UTC().Truncate(time.Second), Request: rotationRequest(agent),
-	}}
+	return &keyring{current: key, Version: keyHistoryVersion, Since: since.UTC().Truncate(time.Second), Request: rotationRequest(agent)}
 }
 
 // rotationRequest is cut short, since it is copied into an annotation.

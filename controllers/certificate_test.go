@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
@@ -30,7 +29,7 @@ func (in *install) certificates(count int) []certmanagerv1.Certificate {
 func (in *install) issue(certificate *certmanagerv1.Certificate) *corev1.Secret {
 	template := certificate.Spec.SecretTemplate
 	secret := &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Namespace: in.system, Name: certificate.Spec.SecretName, Labels: template.Labels, Annotations: template.Annotations},
+		Namespace: in.system, Name: certificate.Spec.SecretName, Labels: template.Labels, Annotations: template.Annotations,
 		Type:       corev1.SecretTypeTLS,
 		StringData: map[string]string{"tls.crt": "for " + certificate.Spec.DNSNames[0], "tls.key": "key", "ca.crt": "authority"},
 	}

@@ -61,8 +61,8 @@ func (o *operator) listIncidents(ctx context.Context) (incidents map[string][]*m
 			for i := range page.Items {
 				if item := &page.Items[i]; item.DeletionTimestamp == nil {
 					incidents[item.Namespace] = append(incidents[item.Namespace], &metav1.PartialObjectMetadata{
-						TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: "Incident"},
-						ObjectMeta: metav1.ObjectMeta{Namespace: item.Namespace, Name: item.Name, CreationTimestamp: item.CreationTimestamp},
+						APIVersion: v1alpha1.GroupVersion.String(), Kind: "Incident",
+						Namespace: item.Namespace, Name: item.Name, CreationTimestamp: item.CreationTimestamp,
 					})
 				}
 			}

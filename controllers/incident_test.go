@@ -22,8 +22,8 @@ func TestIncidentsAreCappedAndExpire(t *testing.T) {
 	for namespace, count := range map[string]int{in.home: 8, in.other: 1, in.config.StateNamespace: 4} {
 		for i := range count {
 			in.create(&v1alpha1.Incident{
-				ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: fmt.Sprint("code", i)},
-				Spec:       v1alpha1.IncidentSpec{FirstSeen: metav1.Now(), LastSeen: metav1.Now()},
+				Namespace: namespace, Name: fmt.Sprint("code", i),
+				Spec: v1alpha1.IncidentSpec{FirstSeen: metav1.Now(), LastSeen: metav1.Now()},
 			})
 		}
 	}

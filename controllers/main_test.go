@@ -105,7 +105,7 @@ func newInstall(t testing.TB, adjust ...func(*controllers.Config)) *install {
 		change(&in.config)
 	}
 	for _, namespace := range []string{in.home, in.other, in.system} {
-		in.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})
+		in.create(&corev1.Namespace{Name: namespace})
 	}
 	in.grantRoles()
 	t.Cleanup(func() {

@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/chokepoint-operator/chokepoint/internal/names"
@@ -167,7 +166,7 @@ func TestNoErrorIsLoggedForANoticeInANamespaceThatIsEnding(t *testing.T) {
 	in := start(t)
 	in.applyReady(issuesServer, helperAgent, strings.Replace(toAlice, "name: alice", "name: ballast", 1))
 	in.settle()
-	in.delete(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: in.home}})
+	in.delete(&corev1.Namespace{Name: in.home})
 	in.eventually("the namespace to refuse new objects", func() bool {
 		return apierrors.HasStatusCause(admin.Create(in.ctx, in.parse(toAlice), client.DryRunAll), corev1.NamespaceTerminatingCause)
 	})

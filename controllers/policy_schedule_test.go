@@ -22,7 +22,7 @@ func TestARevocationGoesBeforeASync(t *testing.T) {
 	withOwnKey := agent.DeepCopy()
 	withOwnKey.Spec.Keys = &v1alpha1.AgentKeys{Generate: new(true), Public: []v1alpha1.AgentPublicKey{{KID: "own", PublicKey: token.FormatPublicKey(token.NewKey())}}}
 	delegation := &v1alpha1.Delegation{}
-	finalizing := &v1alpha1.Delegation{ObjectMeta: metav1.ObjectMeta{DeletionTimestamp: new(metav1.Now())}}
+	finalizing := &v1alpha1.Delegation{DeletionTimestamp: new(metav1.Now())}
 
 	for _, change := range [][2]client.Object{
 		{delegation, nil}, {delegation, finalizing}, {agent, suspended}, {agent, keyless}, {withOwnKey, edited},

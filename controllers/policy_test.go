@@ -9,7 +9,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
@@ -57,7 +56,7 @@ func TestNamespaceLabelsOpenAndCloseASharedServer(t *testing.T) {
 	in.applyReady(`{kind: McpServer, metadata: {name: issues}, spec: {url: "http://issues/mcp", sharedWith: [{namespaceSelector: {matchLabels: {team: support}}}]}}`, guest)
 	in.await(guest, "Effective", "NotShared")
 
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: in.other}}
+	namespace := &corev1.Namespace{Name: in.other}
 	in.patch(namespace, `{"metadata":{"labels":{"team":"support"}}}`)
 	in.view("issues", func(v proxyView) bool { return !v.Agents[0].NotShared })
 	require.Contains(t, in.await(guest, "Effective", "ServerNotFound").Message, "unwatched/far")
@@ -76,7 +75,7 @@ func TestAgentsThatDoNotFitAreRefusedAndSaySo(t *testing.T) {
 	random := rand.NewChaCha8([32]byte{})
 	var large *v1alpha1.Delegation
 	for i := range 2 {
-		large = &v1alpha1.Delegation{ObjectMeta: metav1.ObjectMeta{Namespace: in.other, Name: fmt.Sprint("large-", i)}, Spec: v1alpha1.DelegationSpec{Agent: "guest"}}
+		large = &v1alpha1.Delegation{Namespace: in.other, Name: fmt.Sprint("large-", i), Spec: v1alpha1.DelegationSpec{Agent: "guest"}}
 		for range 2200 {
 			name := make([]byte, 250)
 			_, _ = random.Read(name)

@@ -242,7 +242,7 @@ func (o *operator) serversOf(ctx context.Context, agent *v1alpha1.Agent) (server
 }
 
 func namespaceMetadata() *metav1.PartialObjectMetadata {
-	return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Namespace"}}
+	return &metav1.PartialObjectMetadata{APIVersion: "v1", Kind: "Namespace"}
 }
 
 func (o *operator) namespaceLabels(ctx context.Context, name string) (map[string]string, error) {

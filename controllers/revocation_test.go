@@ -29,7 +29,7 @@ func BenchmarkRevocation(b *testing.B) {
 				return &v1alpha1.McpServer{ObjectMeta: in.numbered("server", i), Spec: v1alpha1.McpServerSpec{URL: "http://server/mcp"}}
 			}))
 			require.NoError(b, in.createMany(size.agents, func(i int) client.Object {
-				access := v1alpha1.ServerAccess{Server: fmt.Sprint("server-", i%size.servers), Grant: v1alpha1.Grant{Tools: []v1alpha1.ToolGrant{{Name: "read"}}}}
+				access := v1alpha1.ServerAccess{Server: fmt.Sprint("server-", i%size.servers), Tools: []v1alpha1.ToolGrant{{Name: "read"}}}
 				return &v1alpha1.Agent{ObjectMeta: in.numbered("agent", i), Spec: v1alpha1.AgentSpec{Access: []v1alpha1.ServerAccess{access}}}
 			}))
 			delegation := func(prefix string, i int) client.Object {

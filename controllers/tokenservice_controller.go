@@ -80,7 +80,7 @@ func (o *operator) tokenServiceWorkload() *workload {
 	}
 	if password := settings.Valkey.PasswordSecretRef; password != nil {
 		w.Env = append(slices.Clone(w.Env), corev1.EnvVar{Name: "VALKEY_PASSWORD", ValueFrom: &corev1.EnvVarSource{
-			SecretKeyRef: &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: password.Name}, Key: password.Key},
+			SecretKeyRef: &corev1.SecretKeySelector{Name: password.Name, Key: password.Key},
 		}})
 	}
 	w.args = append(w.args, settings.ExtraArgs...)

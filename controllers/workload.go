@@ -97,7 +97,7 @@ func (o *operator) deployment(w *workload) *appsv1.Deployment {
 		})
 	}
 	if o.config.TLS.Enabled {
-		pod.Volumes = []corev1.Volume{{Name: "tls", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: w.tlsSecret}}}}
+		pod.Volumes = []corev1.Volume{{Name: "tls", Secret: &corev1.SecretVolumeSource{SecretName: w.tlsSecret}}}
 		container := &pod.Containers[0]
 		container.VolumeMounts = []corev1.VolumeMount{{Name: "tls", MountPath: tlsDirectory, ReadOnly: true}}
 		container.Args = append(slices.Clone(container.Args), "--tls-dir="+tlsDirectory)
@@ -123,7 +123,7 @@ func (o *operator) deployment(w *workload) *appsv1.Deployment {
 func (o *operator) container(w *workload) corev1.Container {
 	probe := func(path string, period, failures int32) *corev1.Probe {
 		return &corev1.Probe{
-			ProbeHandler:  corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: path, Port: intstr.FromString(adminPortName)}},
+			HTTPGet:       &corev1.HTTPGetAction{Path: path, Port: intstr.FromString(adminPortName)},
 			PeriodSeconds: period, TimeoutSeconds: 5, FailureThreshold: failures,
 		}
 	}

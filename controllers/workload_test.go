@@ -76,8 +76,8 @@ func TestWorkloads(t *testing.T) {
 	require.Equal(t, proxy.Spec.Selector, fetch[policyv1.PodDisruptionBudget](in, in.home, proxy.Name).Spec.Selector)
 
 	for _, deployment := range []*appsv1.Deployment{proxy, tokens} {
-		in.patch(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: deployment.Namespace}}, `{"metadata":{"labels":{"pod-security.kubernetes.io/enforce":"restricted"}}}`)
-		in.create(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: deployment.Namespace, Name: "restricted"}, Spec: deployment.Spec.Template.Spec})
+		in.patch(&corev1.Namespace{Name: deployment.Namespace}, `{"metadata":{"labels":{"pod-security.kubernetes.io/enforce":"restricted"}}}`)
+		in.create(&corev1.Pod{Namespace: deployment.Namespace, Name: "restricted", Spec: deployment.Spec.Template.Spec})
 	}
 
 	// The autoscaler's choice stands, also through a change of the Deployment.

@@ -7,12 +7,11 @@ root=$(cd "$(dirname "$0")/.." && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/chokepoint
 requirements=$root/test/python/requirements.txt
 
-controller_gen=v0.22.0
-golangci_lint=2.12.2
+controller_gen=v0.23.0
+golangci_lint=v2.16.0
 helm=4.2.0
 conda_packages=(
-  python=3.12 nodejs=22 "golangci-lint=$golangci_lint" "kubernetes-helm=$helm"
-  kubernetes-client=1.34.3 valkey-server=9.1.0
+  python=3.12 nodejs=26 "kubernetes-helm=$helm" kubernetes-client=1.34.3 valkey-server=9.1.0
 )
 
 say() { echo "$*" >&2; }
@@ -83,13 +82,12 @@ else
   test | lint) provide "python-$(checksum <"$requirements")" from_pip || say "Going on without the Python packages." ;;
   generate) provide "helm-$helm" from_go "helm.sh/helm/v4/cmd/helm@v$helm" ;;
   esac
-  if [[ $job == lint ]]; then
-    provide "golangci-lint-$golangci_lint" from_go "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$golangci_lint"
-  fi
 fi
 
 case $job in
 lint)
+  # It must be built by a Go as new as the code's.
+  provide "golangci-lint-$golangci_lint" from_go "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$golangci_lint"
   # Its cache holds file paths, and so cannot serve two checkouts.
   GOLANGCI_LINT_CACHE=$cache/lint-$(checksum <<<"$root")
   export GOLANGCI_LINT_CACHE

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apiextensionsv1 "k8s.io/apiextensions-api/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -179,6 +179,7 @@ func TestSamplesShowNoLastingDiff(t *testing.T) {
 	require.Len(t, kinds, 5)
 }
 
+// Only a spec is compared with Git. Kubernetes gives the conditions in a status a default.
 func TestNoListItemHasADefault(t *testing.T) {
 	var walk func(schema apiextensionsv1.JSONSchemaProps, path ...string)
 	walk = func(schema apiextensionsv1.JSONSchemaProps, path ...string) {
@@ -194,6 +195,8 @@ func TestNoListItemHasADefault(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, definitions, 6)
 	for _, definition := range definitions {
-		walk(*definition.Spec.Versions[0].Schema.OpenAPIV3Schema, definition.Name)
+		spec := definition.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"]
+		require.NotEmpty(t, spec.Properties, definition.Name)
+		walk(spec, definition.Name)
 	}
 }

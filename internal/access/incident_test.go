@@ -18,7 +18,7 @@ func world() inventory.Objects {
 	meta := func(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: "team", Name: name} }
 	return inventory.Objects{
 		FromFiles: true,
-		Providers: []*v1alpha1.IdentityProvider{{ObjectMeta: metav1.ObjectMeta{Name: "corp"}, Spec: v1alpha1.IdentityProviderSpec{Client: &v1alpha1.ProviderClient{}}}},
+		Providers: []*v1alpha1.IdentityProvider{{Name: "corp", Spec: v1alpha1.IdentityProviderSpec{Client: &v1alpha1.ProviderClient{}}}},
 		Servers: []*v1alpha1.McpServer{{ObjectMeta: meta("issues"), Spec: v1alpha1.McpServerSpec{
 			Credential: v1alpha1.Credential{Type: v1alpha1.CredentialTokenExchange, TokenExchange: &v1alpha1.TokenExchange{Audience: "issues"}},
 		}}},
@@ -27,7 +27,7 @@ func world() inventory.Objects {
 		}}},
 		Agents: []*v1alpha1.Agent{{ObjectMeta: meta("bot"), Spec: v1alpha1.AgentSpec{
 			RateLimit: &v1alpha1.RateLimit{CallsPerMinute: 10},
-			Access:    []v1alpha1.ServerAccess{{Server: "issues", Grant: v1alpha1.Grant{Tools: []v1alpha1.ToolGrant{{Name: "read"}}}}},
+			Access:    []v1alpha1.ServerAccess{{Server: "issues", Tools: []v1alpha1.ToolGrant{{Name: "read"}}}},
 		}}},
 		Delegations: []*v1alpha1.Delegation{{ObjectMeta: meta("bot"), Spec: v1alpha1.DelegationSpec{
 			Agent: "bot", Subjects: []v1alpha1.Subject{{Kind: v1alpha1.SubjectUser, Name: "alice"}},
@@ -59,7 +59,7 @@ func TestTheChangeForARateLimitRaisesIt(t *testing.T) {
 
 func TestARenewalKeepsTheConditionAndHasAnEnd(t *testing.T) {
 	objects := world()
-	limit := []v1alpha1.ServerAccess{{Server: "issues", Grant: v1alpha1.Grant{Tools: []v1alpha1.ToolGrant{{Name: "read", When: "args.id < 10"}}}}}
+	limit := []v1alpha1.ServerAccess{{Server: "issues", Tools: []v1alpha1.ToolGrant{{Name: "read", When: "args.id < 10"}}}}
 	objects.Delegations[0].Spec.LimitTo, objects.Delegations[0].Spec.ExpiresAt = limit, &metav1.Time{Time: time.Unix(1e9, 0)}
 	spec := onlyChange[v1alpha1.DelegationSpec](t, reconsider(objects, v1alpha1.ReasonDelegationExpired, "alice"))
 	require.Equal(t, limit, spec.LimitTo)

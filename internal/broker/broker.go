@@ -9,8 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"encoding/json/v2"
+
 	"github.com/go-jose/go-jose/v4"
-	"github.com/go-json-experiment/json"
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
 	"github.com/chokepoint-operator/chokepoint/internal/audit"

@@ -1,5 +1,5 @@
 // archsimd is an experiment, whose names may change with each release of Go.
-//go:build goexperiment.simd && amd64 && !go1.27
+//go:build goexperiment.simd && amd64 && !go1.28
 
 package bytescan
 
@@ -12,7 +12,7 @@ import (
 // down the code that follows. Blocks are cut with all three indices, which compiles to the fewest checks.
 
 func equal(p []byte, wanted archsimd.Uint8x32) archsimd.Uint8x32 {
-	return archsimd.LoadUint8x32Slice(p).Equal(wanted).ToInt8x32().AsUint8x32()
+	return archsimd.LoadUint8x32(p).Equal(wanted).ToInt8x32().ToBits()
 }
 
 func maskOf(low, high archsimd.Uint8x32) uint64 {
@@ -82,7 +82,7 @@ func markBlocks(marks []Marks, p []byte, first, second, ignored byte) {
 	one, other, forced := archsimd.BroadcastUint8x32(first), archsimd.BroadcastUint8x32(second), archsimd.BroadcastUint8x32(ignored)
 	for i := range marks {
 		block := (*[Block]byte)(p[i*Block : (i+1)*Block : (i+1)*Block])
-		low, high := archsimd.LoadUint8x32Slice(block[:32]).Or(forced), archsimd.LoadUint8x32Slice(block[32:]).Or(forced)
+		low, high := archsimd.LoadUint8x32(block[:32]).Or(forced), archsimd.LoadUint8x32(block[32:]).Or(forced)
 		marks[i] = Marks{
 			uint64(low.Equal(one).ToBits()) | uint64(high.Equal(one).ToBits())<<32,
 			uint64(low.Equal(other).ToBits()) | uint64(high.Equal(other).ToBits())<<32,

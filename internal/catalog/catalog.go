@@ -8,7 +8,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/go-json-experiment/json"
+	"encoding/json/v2"
 
 	"github.com/chokepoint-operator/chokepoint/internal/gzjson"
 	"github.com/chokepoint-operator/chokepoint/internal/tooldef"

@@ -7,7 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
+
 	"github.com/spf13/cobra"
 
 	"github.com/chokepoint-operator/chokepoint/internal/manifest"

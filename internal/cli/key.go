@@ -271,7 +271,7 @@ Put -- before a KID that starts with a dash.`,
 			}
 		}
 		if secret := agent.Status.KeySecret; generated {
-			err := c.Delete(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: agent.Namespace, Name: secret}})
+			err := c.Delete(ctx, &corev1.Secret{Namespace: agent.Namespace, Name: secret})
 			if client.IgnoreNotFound(err) != nil {
 				return err
 			}

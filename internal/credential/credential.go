@@ -23,10 +23,7 @@ type Holder struct {
 }
 
 // Discovery is the holder that a proxy lists tools as. Brokered types are never asked for it.
-var Discovery = &Holder{Claims: &token.Claims{Caller: token.Caller{
-	Identity: token.Identity{Subject: token.DiscoverySubject, Kind: token.Service},
-	Agent:    token.DiscoverySubject,
-}}}
+var Discovery = &Holder{Claims: &token.Claims{Subject: token.DiscoverySubject, Kind: token.Service, Agent: token.DiscoverySubject}}
 
 // Credential is shared between requests, and must not be modified.
 type Credential struct {

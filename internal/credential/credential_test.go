@@ -34,9 +34,9 @@ func sourceFor(t *testing.T, config *Config) Source {
 }
 
 func person(name string, groups ...string) *Holder {
-	return &Holder{Memo: &Memo{}, Token: "narrowed-" + name, Claims: &token.Claims{ID: "jti-" + name, Caller: token.Caller{
-		Identity: token.Identity{Subject: name, Kind: token.Person, Groups: groups, Provider: "corp"}, Agent: "payments/helper",
-	}}}
+	return &Holder{Memo: &Memo{}, Token: "narrowed-" + name, Claims: &token.Claims{ID: "jti-" + name,
+		Subject: name, Kind: token.Person, Groups: groups, Provider: "corp", Agent: "payments/helper",
+	}}
 }
 
 func headersFor(t *testing.T, source Source, holder *Holder) http.Header {

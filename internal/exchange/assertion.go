@@ -7,9 +7,10 @@ import (
 	"strings"
 	"time"
 
+	"encoding/json/v2"
+
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
-	"github.com/go-json-experiment/json"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"

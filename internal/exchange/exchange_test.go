@@ -22,9 +22,7 @@ func TestTheAccessTokenNamesThePersonAndTheAgent(t *testing.T) {
 	f.person = claims{"email": "alice@example.com", "azp": "app", "groups": []string{"oncall", "private", "told", "unnamed"}}
 	issued := f.issued()
 	require.Equal(t, token.Caller{
-		Identity: token.Identity{
-			Subject: "alice", Kind: token.Person, DisplayName: "alice@example.com", Groups: []string{"oncall", "told"}, Provider: "corp", Client: "app",
-		},
+		Subject: "alice", Kind: token.Person, DisplayName: "alice@example.com", Groups: []string{"oncall", "told"}, Provider: "corp", Client: "app",
 		Agent: clientID, AgentUID: "uid", AgentKey: token.Thumbprint(f.agentKey),
 	}, issued.Caller)
 	require.Equal(t, clientID, issued.Actor.Subject)

@@ -15,7 +15,6 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 	"github.com/stretchr/testify/require"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
 	"github.com/chokepoint-operator/chokepoint/internal/audit"
@@ -65,9 +64,9 @@ func newFixture(t *testing.T) *fixture {
 		contentType: "application/x-www-form-urlencoded; charset=UTF-8", incidents: make(chan *v1alpha1.Incident, 1),
 	}
 	f.idp = f.provider.Object("corp")
-	f.agent = &v1alpha1.Agent{ObjectMeta: metav1.ObjectMeta{Namespace: "payments", Name: "issues-agent", UID: "uid"}}
+	f.agent = &v1alpha1.Agent{Namespace: "payments", Name: "issues-agent", UID: "uid"}
 	f.agent.Spec.Keys = &v1alpha1.AgentKeys{Public: []v1alpha1.AgentPublicKey{{KID: f.agentKey.KeyID, PublicKey: token.FormatPublicKey(f.agentKey)}}}
-	f.delegation = &v1alpha1.Delegation{ObjectMeta: metav1.ObjectMeta{Namespace: "payments", Name: "oncall"}}
+	f.delegation = &v1alpha1.Delegation{Namespace: "payments", Name: "oncall"}
 	f.delegation.Spec = v1alpha1.DelegationSpec{Agent: "issues-agent", Subjects: []v1alpha1.Subject{
 		{Kind: v1alpha1.SubjectUser, Name: "alice"}, {Kind: v1alpha1.SubjectGroup, Name: "oncall"}, {Kind: v1alpha1.SubjectService, Name: "job"},
 	}}
@@ -76,7 +75,7 @@ func newFixture(t *testing.T) *fixture {
 }
 
 func (f *fixture) addServer(namespace, name string, credential v1alpha1.CredentialType) *v1alpha1.McpServer {
-	server := &v1alpha1.McpServer{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
+	server := &v1alpha1.McpServer{Namespace: namespace, Name: name}
 	server.Spec.Credential.Type = credential
 	f.servers = append(f.servers, server)
 	f.agent.Spec.Access = append(f.agent.Spec.Access, v1alpha1.ServerAccess{Server: name, Namespace: namespace})

@@ -73,11 +73,11 @@ func (s *Store) Save(ctx context.Context, binding Binding, tokens *Tokens) error
 		return err
 	}
 	secret := &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Name: binding.secretName(), Labels: Labels(), Annotations: map[string]string{
+		Name: binding.secretName(), Labels: Labels(), Annotations: map[string]string{
 			subjectAnnotation: binding.subject, providerAnnotation: binding.provider, serverAnnotation: binding.server,
 			scopesAnnotation: strings.Join(binding.scopes, " "), bindingAnnotation: binding.digest,
 			grantedAtAnnotation: time.Now().UTC().Format(time.RFC3339),
-		}},
+		},
 		Type: secretType, Data: data,
 	}
 	return retry.OnError(retry.DefaultRetry, apierrors.IsNotFound, func() error {

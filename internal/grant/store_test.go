@@ -16,7 +16,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
@@ -39,7 +38,7 @@ func TestMain(m *testing.M) {
 }
 
 func newNamespace(t *testing.T) string {
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: strings.ToLower(rand.Text())}}
+	namespace := &corev1.Namespace{Name: strings.ToLower(rand.Text())}
 	require.NoError(t, admin.Create(t.Context(), namespace))
 	return namespace.Name
 }
@@ -95,7 +94,7 @@ func TestTheFirstFormatStillOpens(t *testing.T) {
 func TestListAndRevoke(t *testing.T) {
 	store, binding := granted(t, Tokens{Access: "first"})
 	require.NoError(t, store.Save(t.Context(), binding, &Tokens{Access: "second"}))
-	require.NoError(t, admin.Create(t.Context(), &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: store.namespace, Name: "other"}}))
+	require.NoError(t, admin.Create(t.Context(), &corev1.Secret{Namespace: store.namespace, Name: "other"}))
 	listed, err := List(t.Context(), admin, store.namespace)
 	require.NoError(t, err)
 	require.Len(t, listed, 1)

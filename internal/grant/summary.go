@@ -66,7 +66,7 @@ func List(ctx context.Context, reader client.Reader, stateNamespace string) ([]S
 // Revoke deletes a grant that List returned. One that is already gone is no error. It needs the
 // verb delete on Secrets.
 func Revoke(ctx context.Context, writer client.Writer, stateNamespace string, grant Summary) error {
-	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: stateNamespace, Name: grant.Name}}
+	secret := &corev1.Secret{Namespace: stateNamespace, Name: grant.Name}
 	if err := client.IgnoreNotFound(writer.Delete(ctx, secret)); err != nil {
 		return fmt.Errorf("revoking grant %s: %w", grant.Name, err)
 	}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
 )
@@ -20,9 +19,9 @@ type world struct {
 
 func newWorld() *world {
 	return &world{
-		provider: &v1alpha1.IdentityProvider{ObjectMeta: metav1.ObjectMeta{Name: "corp"}, Spec: v1alpha1.IdentityProviderSpec{Issuer: "https://login.test"}},
+		provider: &v1alpha1.IdentityProvider{Name: "corp", Spec: v1alpha1.IdentityProviderSpec{Issuer: "https://login.test"}},
 		server: &v1alpha1.McpServer{
-			ObjectMeta: metav1.ObjectMeta{Namespace: "payments", Name: "github", UID: "first"},
+			Namespace: "payments", Name: "github", UID: "first",
 			Spec: v1alpha1.McpServerSpec{URL: "https://mcp.test/mcp", Credential: v1alpha1.Credential{Consent: &v1alpha1.Consent{
 				TokenURL: "https://third.test/token", ClientID: "app", Scopes: []string{"repo", "read:org"},
 			}}},

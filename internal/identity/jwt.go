@@ -4,8 +4,9 @@ import (
 	"slices"
 	"time"
 
+	"encoding/json/v2"
+
 	"github.com/go-jose/go-jose/v4"
-	"github.com/go-json-experiment/json"
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
 	"github.com/chokepoint-operator/chokepoint/internal/refusal"

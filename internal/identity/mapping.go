@@ -88,9 +88,7 @@ func (m *mapping) service(c claims) (*Subject, *refusal.Refusal) {
 	if fault := m.faultOf(client); fault != "" {
 		return nil, invalid("is a service's whose client id %s", fault).WithFix("Give the service another client id at the identity provider.")
 	}
-	return &Subject{Identity: token.Identity{
-		Subject: token.ServicePrefix + m.prefix + client, Kind: token.Service, Provider: m.provider, Client: client,
-	}}, nil
+	return &Subject{Subject: token.ServicePrefix + m.prefix + client, Kind: token.Service, Provider: m.provider, Client: client}, nil
 }
 
 func (m *mapping) person(c claims, subjectClaim string) (*Subject, *refusal.Refusal) {
@@ -103,9 +101,7 @@ func (m *mapping) person(c claims, subjectClaim string) (*Subject, *refusal.Refu
 		return nil, invalid("names %.256q by email, but %s_verified is not true", name, subjectClaim).
 			WithFix("Have the person verify their address, or set spec.claims.subject of IdentityProvider %s to another claim.", m.provider)
 	}
-	subject := &Subject{Identity: token.Identity{
-		Subject: m.prefix + name, Kind: token.Person, Provider: m.provider, Client: c.text(m.client...),
-	}}
+	subject := &Subject{Subject: m.prefix + name, Kind: token.Person, Provider: m.provider, Client: c.text(m.client...)}
 	if displayName := c.text(m.displayName...); len(displayName) <= maxNameLength {
 		subject.DisplayName = displayName
 	}

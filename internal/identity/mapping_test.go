@@ -5,7 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/go-json-experiment/json"
+	"encoding/json/v2"
+
 	"github.com/stretchr/testify/require"
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"

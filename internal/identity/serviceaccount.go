@@ -58,5 +58,5 @@ func (v *Verifier) verifyServiceAccount(ctx context.Context, presented *presente
 		return nil, invalid("is not one that this cluster's API server accepts: it is another cluster's, or its ServiceAccount or pod is gone").
 			WithFix("Read the projected token file again before each exchange.")
 	}
-	return &Subject{Identity: token.Identity{Subject: name, Kind: token.ServiceAccount}, Expiry: expiry}, nil
+	return &Subject{Subject: name, Kind: token.ServiceAccount, Expiry: expiry}, nil
 }

@@ -186,7 +186,7 @@ func TestAuth0WithoutAProfileGetsItsOnBehalfOfRequest(t *testing.T) {
 }
 
 func TestTheEndpointsQueryCannotReplaceTheFlowsParameters(t *testing.T) {
-	client := &Client{id: "app", Endpoints: Endpoints{AuthorizationURL: "https://a.test/auth?access_type=offline&scope=admin&redirect_uri=x"}}
+	client := &Client{id: "app", AuthorizationURL: "https://a.test/auth?access_type=offline&scope=admin&redirect_uri=x"}
 	address, err := client.AuthorizeURL(&Authorization{RedirectURI: "https://c.test/back", State: "s", Verifier: "v"})
 	require.NoError(t, err)
 	parsed, err := url.Parse(address)

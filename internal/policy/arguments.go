@@ -7,7 +7,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
+
 	"golang.org/x/sync/semaphore"
 
 	"github.com/chokepoint-operator/chokepoint/internal/strictjson"

@@ -66,19 +66,18 @@ func inputs(t *testing.T, grant api.Grant) (resources, *tooldef.Tool) {
 	tool, err := tooldef.Parse(deploy)
 	require.NoError(t, err)
 	meta := metav1.ObjectMeta{Namespace: "home", Name: "issues"}
-	in := resources{Inputs: policy.Inputs{
+	in := resources{
 		Server:    &api.McpServer{ObjectMeta: meta, Spec: api.McpServerSpec{SharedWith: []api.Share{{Namespaces: []string{"away", "greedy"}}}}},
-		Providers: []*api.IdentityProvider{{ObjectMeta: metav1.ObjectMeta{Name: "corp"}}},
+		Providers: []*api.IdentityProvider{{Name: "corp"}},
 		Reviews: []*api.ToolReview{{ObjectMeta: meta, Spec: api.ToolReviewSpec{
 			Server: "issues", Tools: []api.ReviewedTool{{Name: "deploy", Decision: api.DecisionApproved, Digest: tool.Digest}},
-		}}},
-	}}
+		}}}}
 	addAgent(&in, "home", "bot", grant, "alice")
 	return in, tool
 }
 
 func alice(agent string) *token.Caller {
-	return &token.Caller{Identity: token.Identity{Subject: "alice", Kind: token.Person, Provider: "corp"}, Agent: agent, AgentKey: agentKey.KeyID}
+	return &token.Caller{Subject: "alice", Kind: token.Person, Provider: "corp", Agent: agent, AgentKey: agentKey.KeyID}
 }
 
 func TestConditions(t *testing.T) {
@@ -247,8 +246,8 @@ func TestAnEntryThatShowsAnotherDefinitionApprovesNothing(t *testing.T) {
 func TestTheOlderProviderWinsAClash(t *testing.T) {
 	provider := func(name, issuer, prefix string, age time.Duration) *api.IdentityProvider {
 		return &api.IdentityProvider{
-			ObjectMeta: metav1.ObjectMeta{Name: name, CreationTimestamp: metav1.NewTime(now.Add(-age))},
-			Spec:       api.IdentityProviderSpec{Issuer: issuer, Prefix: prefix, Blocked: []string{name}},
+			Name: name, CreationTimestamp: metav1.NewTime(now.Add(-age)),
+			Spec: api.IdentityProviderSpec{Issuer: issuer, Prefix: prefix, Blocked: []string{name}},
 		}
 	}
 	all := []*api.IdentityProvider{provider("a", "one", "x:", 1), provider("b", "two", "", 2), provider("c", "three", "y:", 3), provider("z", "one", "", time.Hour)}

@@ -88,7 +88,7 @@ func (w *world) access() []api.ServerAccess {
 func newWorld(seed uint64) *world {
 	w := &world{Rand: rand.New(rand.NewPCG(seed, 1))}
 	w.NamespaceLabels = map[string]map[string]string{"home": {}, "away": {"team": oneOf(w, "a", "b")}}
-	w.Server = &api.McpServer{ObjectMeta: metav1.ObjectMeta{Namespace: "home", Name: "issues"}}
+	w.Server = &api.McpServer{Namespace: "home", Name: "issues"}
 	w.Server.Spec.Environment, w.Server.Spec.RequirePerson = "prod", usually(w, false, true)
 	w.Server.Spec.SharedWith = several(w, 2, func() api.Share {
 		return oneOf(w,

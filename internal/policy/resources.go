@@ -102,7 +102,7 @@ var parseKey = memoize(100_000, func(text string) *AgentKey {
 	if err != nil {
 		return nil
 	}
-	return &AgentKey{Key: Key{Thumbprint: token.Thumbprint(public)}, Public: public}
+	return &AgentKey{Thumbprint: token.Thumbprint(public), Public: public}
 })
 
 // ProvidersInForce settles clashes of issuer or prefix in favour of the older provider. It returns

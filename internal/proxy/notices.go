@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/go-json-experiment/json"
+	"encoding/json/v2"
+
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/chokepoint-operator/chokepoint/internal/kube"

@@ -4,7 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
+
 	"github.com/stretchr/testify/require"
 
 	"github.com/chokepoint-operator/chokepoint/internal/kube"

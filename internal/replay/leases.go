@@ -56,7 +56,7 @@ func NewLeases(config *rest.Config, namespace string, rates *ratecap.Cap, log *s
 		return nil, err
 	}
 	used := otter.Must(&otter.Options[string, time.Time]{MaximumSize: maxRemembered})
-	return &Leases{health: health{log: log}, leases: client.Leases(namespace), rates: rates, timeout: timeout, used: used}, nil
+	return &Leases{log: log, leases: client.Leases(namespace), rates: rates, timeout: timeout, used: used}, nil
 }
 
 // Use implements Store.
@@ -72,10 +72,10 @@ func (l *Leases) Use(ctx context.Context, assertion *Assertion) *refusal.Refusal
 
 	bounded, cancel := context.WithTimeout(ctx, l.timeout)
 	defer cancel()
-	_, err := l.leases.Create(bounded, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{
+	_, err := l.leases.Create(bounded, &coordinationv1.Lease{
 		Name:   "jti-" + key,
 		Labels: map[string]string{names.ManagedByLabel: names.ManagedBy, keepUntilLabel: strconv.FormatInt(assertion.keepUntil(), 10)},
-	}}, metav1.CreateOptions{})
+	}, metav1.CreateOptions{})
 	if err != nil && !apierrors.IsAlreadyExists(err) {
 		if ctx.Err() == nil {
 			l.observe(err)

@@ -44,7 +44,7 @@ type backend struct {
 
 func newNamespace(t testing.TB) string {
 	name := strings.ToLower(rand.Text())
-	_, err := core.NewForConfigOrDie(kube).Namespaces().Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
+	_, err := core.NewForConfigOrDie(kube).Namespaces().Create(t.Context(), &corev1.Namespace{Name: name}, metav1.CreateOptions{})
 	require.NoError(t, err)
 	return name
 }

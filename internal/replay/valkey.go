@@ -54,7 +54,7 @@ func NewValkey(address, password, caBundle string, log *slog.Logger) (*Valkey, e
 	if client == nil {
 		return nil, fmt.Errorf("connecting to Valkey: %w", err)
 	}
-	store := &Valkey{health: health{log: log}, client: client, script: valkey.NewLuaScript(valkeyScript)}
+	store := &Valkey{log: log, client: client, script: valkey.NewLuaScript(valkeyScript)}
 	store.observe(err)
 	return store, nil
 }

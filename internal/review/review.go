@@ -59,7 +59,7 @@ func Items(inv *inventory.Inventory, server *v1alpha1.McpServer, offered, runnin
 	if offered.Instructions == "" {
 		return items
 	}
-	item := &Item{Instructions: true, Tool: tooldef.Tool{Name: InstructionsName, Digest: tooldef.InstructionsDigest(offered.Instructions)}}
+	item := &Item{Instructions: true, Name: InstructionsName, Digest: tooldef.InstructionsDigest(offered.Instructions)}
 	item.State = verdicts.InstructionsState(item.Digest)
 	item.Definition, _ = json.Marshal(offered.Instructions) // Every string has a JSON form.
 	for _, text := range []string{running.FormerInstructions, running.Instructions} {

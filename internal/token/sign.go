@@ -4,8 +4,9 @@ import (
 	"errors"
 	"fmt"
 
+	"encoding/json/v2"
+
 	"github.com/go-jose/go-jose/v4"
-	"github.com/go-json-experiment/json"
 )
 
 // Signer signs ES256 JWTs of one type.

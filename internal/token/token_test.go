@@ -28,7 +28,7 @@ func TestOnlyOurOwnAccessTokensVerify(t *testing.T) {
 	now := time.Now()
 	set := token.NewKeySet(now)
 	key, trust := set.Signing().Key, token.Trust{Origin: origin, Keys: set.Public()}
-	claims := token.NewClaims(origin, token.Caller{Identity: token.Identity{Subject: "alice"}, Agent: "a/b"}, now, now.Add(time.Hour))
+	claims := token.NewClaims(origin, token.Caller{Subject: "alice", Agent: "a/b"}, now, now.Add(time.Hour))
 	good := sign(t, key, token.AccessTokenType, claims)
 	verified, cause := trust.Verify(good)
 	require.Nil(t, cause)

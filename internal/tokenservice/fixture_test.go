@@ -65,7 +65,7 @@ func install(t testing.TB) *installation {
 	id := strings.ToLower(rand.Text())
 	in := &installation{t: t, namespace: id, system: id + "-system", state: id + "-state", provider: identitytest.New(t)}
 	for _, name := range []string{in.namespace, in.system, in.state} {
-		in.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
+		in.create(&corev1.Namespace{Name: name})
 	}
 	in.grantLeastAccess()
 
@@ -81,8 +81,8 @@ func install(t testing.TB) *installation {
 		{Kind: v1alpha1.SubjectUser, Name: id + ":alice"}, {Kind: v1alpha1.SubjectServiceAccount, Name: "nightly"},
 	}}}
 	in.signingKeys = &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Namespace: in.system, Name: names.SigningKeysSecret},
-		Data:       map[string][]byte{token.KeySetFile: token.NewKeySet(time.Now()).Marshal()},
+		Namespace: in.system, Name: names.SigningKeysSecret,
+		Data: map[string][]byte{token.KeySetFile: token.NewKeySet(time.Now()).Marshal()},
 	}
 	in.create(in.idp, in.agent, in.delegation, in.signingKeys)
 	return in

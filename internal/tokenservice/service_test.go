@@ -13,7 +13,6 @@ import (
 	"github.com/stretchr/testify/require"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
 	"github.com/chokepoint-operator/chokepoint/internal/replay/valkeytest"
@@ -83,7 +82,7 @@ func TestServiceAccountsAreReviewed(t *testing.T) {
 	t.Parallel()
 	in := install(t)
 	r := in.start()
-	account, foreign := &corev1.ServiceAccount{ObjectMeta: in.meta("nightly")}, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: in.system, Name: "nightly"}}
+	account, foreign := &corev1.ServiceAccount{ObjectMeta: in.meta("nightly")}, &corev1.ServiceAccount{Namespace: in.system, Name: "nightly"}
 	in.create(account, foreign)
 	tokenOf := func(account *corev1.ServiceAccount, audiences ...string) string {
 		request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{Audiences: audiences}}

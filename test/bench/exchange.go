@@ -8,8 +8,9 @@ import (
 	"os"
 	"strings"
 
+	"encoding/json/v2"
+
 	"github.com/go-jose/go-jose/v4"
-	"github.com/go-json-experiment/json"
 	"github.com/valyala/fasthttp"
 
 	"github.com/chokepoint-operator/chokepoint/internal/token"

@@ -11,7 +11,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
 	"github.com/chokepoint-operator/chokepoint/internal/audit"
@@ -23,7 +22,7 @@ func (s *shell) addNode(handler http.Handler) {
 	kubelet := httptest.NewTLSServer(handler)
 	s.t.Cleanup(kubelet.Close)
 	address := kubelet.Listener.Addr().(*net.TCPAddr)
-	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: s.Namespace}}
+	node := &corev1.Node{Name: s.Namespace}
 	node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: address.IP.String()}}
 	node.Status.DaemonEndpoints.KubeletEndpoint.Port = int32(address.Port) //nolint:gosec // A port fits.
 	require.NoError(s.t, s.Client.Create(s.t.Context(), node))
@@ -31,9 +30,9 @@ func (s *shell) addNode(handler http.Handler) {
 
 func (s *shell) addProxyPod(name string, restarts int32) {
 	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: name, Labels: map[string]string{
+		Namespace: s.Namespace, Name: name, Labels: map[string]string{
 			names.ManagedByLabel: names.ManagedBy, names.ComponentLabel: names.ComponentProxy,
-		}},
+		},
 		Spec: corev1.PodSpec{NodeName: s.Namespace, Containers: []corev1.Container{{Name: "mesh", Image: "mesh"}, {Name: names.ComponentProxy, Image: "proxy"}}},
 	}
 	require.NoError(s.t, s.Client.Create(s.t.Context(), pod))

@@ -26,7 +26,7 @@ func node(t *testing.T, args ...string) *exec.Cmd {
 	t.Helper()
 	_, err := os.Stat("node_modules")
 	program.Require(t, "the npm packages of test/clients", err)
-	program.Require(t, "Node 22.18 or later", exec.Command(program.Find(t, "node"), "-e", "process.exit(+!process.features.typescript)").Run())
+	program.Require(t, "Node 26 or later", exec.Command(program.Find(t, "node"), "-e", "process.exit(+(parseInt(process.versions.node) < 26))").Run())
 	return command(t, "node", append([]string{"--no-warnings"}, args...)...)
 }
 

@@ -38,10 +38,8 @@ func asProxyOf(t *testing.T, e *harness.Env, server, narrowed string) brokerRequ
 	e.Get(server, &object)
 	return brokerRequest{
 		key: keysIn(t, e, e.Namespace, names.ProxyKeySecret(server)).Signing().Key, proofType: brokerwire.ProofType, accessToken: narrowed,
-		Proof: brokerwire.Proof{
-			Expiry: time.Now().Add(time.Minute).Unix(), AccessToken: brokerwire.Digest(narrowed),
-			URL: object.Spec.URL, Settings: brokerwire.Settings(&object.Spec.Credential),
-		},
+		Expiry: time.Now().Add(time.Minute).Unix(), AccessToken: brokerwire.Digest(narrowed),
+		URL: object.Spec.URL, Settings: brokerwire.Settings(&object.Spec.Credential),
 	}
 }
 

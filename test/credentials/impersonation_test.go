@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/require"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
@@ -68,7 +67,7 @@ func newKubernetesServer(t *testing.T, e *harness.Env) *harness.Server {
 func TestImpersonationAgainstTheAPIServer(t *testing.T) {
 	e := start(t)
 	e.Apply(impersonationRBAC)
-	account, issued := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: e.Namespace, Name: "impersonator"}}, &authenticationv1.TokenRequest{}
+	account, issued := &corev1.ServiceAccount{Namespace: e.Namespace, Name: "impersonator"}, &authenticationv1.TokenRequest{}
 	require.NoError(t, e.Client.SubResource("token").Create(t.Context(), account, issued))
 	putSecret(e, e.Namespace, "impersonator", issued.Status.Token)
 	server := newKubernetesServer(t, e)

@@ -14,7 +14,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -92,7 +91,7 @@ func New(t testing.TB) *Env {
 		t: t, Namespace: unique("test"), Origin: s.Origin, Client: s.Client, Kube: s.Kube,
 		Kubeconfig: s.Path(stack.KubeconfigFile), AuditLog: s.Path(stack.AuditFile),
 	}
-	require.NoError(t, e.Client.Create(e.ctx(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: e.Namespace}}))
+	require.NoError(t, e.Client.Create(e.ctx(), &corev1.Namespace{Name: e.Namespace}))
 	shared.providerOnce.Do(func() { shared.provider = e.startProvider("test", "", "") })
 	e.Provider = shared.provider
 	require.NotNil(t, e.Provider, "the shared provider did not start")

@@ -10,7 +10,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
 	"github.com/chokepoint-operator/chokepoint/internal/names"
@@ -135,7 +134,7 @@ func TestUnreachableProviderIsTemporarilyUnavailable(t *testing.T) {
 // It is not parallel, since it stops every exchange.
 func TestUnwritableReplayStoreIsTemporarilyUnavailable(t *testing.T) {
 	w := newWorking(t)
-	full := &corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Namespace: names.DefaultStateNamespace, Name: "no-leases"}}
+	full := &corev1.ResourceQuota{Namespace: names.DefaultStateNamespace, Name: "no-leases"}
 	full.Spec.Hard = corev1.ResourceList{"count/leases.coordination.k8s.io": {}}
 	require.NoError(t, w.Client.Create(t.Context(), full))
 	full.Status = corev1.ResourceQuotaStatus{Hard: full.Spec.Hard, Used: full.Spec.Hard}

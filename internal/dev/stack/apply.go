@@ -7,7 +7,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -86,7 +85,7 @@ func (s *Stack) apply(ctx context.Context, object *unstructured.Unstructured) er
 }
 
 func (s *Stack) createNamespace(ctx context.Context, name string) error {
-	return client.IgnoreAlreadyExists(s.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}))
+	return client.IgnoreAlreadyExists(s.Client.Create(ctx, &corev1.Namespace{Name: name}))
 }
 
 func identity(object *manifest.Object) string {

@@ -13,7 +13,6 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 	"github.com/stretchr/testify/require"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
 	"github.com/chokepoint-operator/chokepoint/internal/token"
@@ -82,8 +81,8 @@ func (p *Provider) SetKeys(keys ...jose.JSONWebKey) {
 // Object returns an IdentityProvider that trusts this one.
 func (p *Provider) Object(name string) *v1alpha1.IdentityProvider {
 	return &v1alpha1.IdentityProvider{
-		ObjectMeta: metav1.ObjectMeta{Name: name},
-		Spec:       v1alpha1.IdentityProviderSpec{Issuer: p.URL, Audiences: []string{Audience}},
+		Name: name,
+		Spec: v1alpha1.IdentityProviderSpec{Issuer: p.URL, Audiences: []string{Audience}},
 	}
 }
 

@@ -64,7 +64,7 @@ func Agent(key Key, count int, servers ...string) *v1alpha1.Agent {
 	}
 	agent := &v1alpha1.Agent{ObjectMeta: meta(key)}
 	for _, server := range servers {
-		agent.Spec.Access = append(agent.Spec.Access, v1alpha1.ServerAccess{Server: server, Grant: v1alpha1.Grant{Tools: tools}})
+		agent.Spec.Access = append(agent.Spec.Access, v1alpha1.ServerAccess{Server: server, Tools: tools})
 	}
 	return agent.DeepCopy()
 }
