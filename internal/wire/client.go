@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"fmt"
 	"math"
 	"net"
 	"net/url"
@@ -132,10 +131,13 @@ func (c *Client) send(conn net.Conn, request *Request) error {
 	}
 	writer := c.pool.AcquireWriter(conn)
 	defer c.pool.ReleaseWriter(writer)
-	if err := request.Header.Write(writer); err != nil {
-		return fmt.Errorf("sending headers: %w", err)
+	head := request.Header.Header()
+	if len(head)+len(request.Body) > writer.Available() { // The writer would take two system calls.
+		_, err := writeJoined(conn, head, request.Body)
+		return err
 	}
-	_, _ = writer.Write(request.Body) // Flush reports the error.
+	_, _ = writer.Write(head) // Flush reports the error.
+	_, _ = writer.Write(request.Body)
 	return writer.Flush()
 }
 
