@@ -2,12 +2,11 @@ package audit
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"io"
 	"sync"
 	"time"
-
-	"encoding/json/jsontext"
-	"encoding/json/v2"
 )
 
 // Lines are gathered this long, or up to this size, to save a system call on each request.

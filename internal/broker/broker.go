@@ -4,12 +4,11 @@ package broker
 
 import (
 	"context"
+	"encoding/json/v2"
 	"io"
 	"net/http"
 	"strings"
 	"time"
-
-	"encoding/json/v2"
 
 	"github.com/go-jose/go-jose/v4"
 

@@ -4,11 +4,10 @@ package catalog
 
 import (
 	"cmp"
+	"encoding/json/v2"
 	"fmt"
 	"io"
 	"slices"
-
-	"encoding/json/v2"
 
 	"github.com/chokepoint-operator/chokepoint/internal/gzjson"
 	"github.com/chokepoint-operator/chokepoint/internal/tooldef"

@@ -2,12 +2,11 @@ package cli
 
 import (
 	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-
-	"encoding/json/jsontext"
 
 	"github.com/spf13/cobra"
 

@@ -5,13 +5,12 @@ package discovery
 import (
 	"cmp"
 	"context"
+	"encoding/json/v2"
 	"errors"
 	"math/rand/v2"
 	"net/http"
 	"sync/atomic"
 	"time"
-
-	"encoding/json/v2"
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
 	"github.com/chokepoint-operator/chokepoint/internal/credential"

@@ -3,11 +3,10 @@ package exchange
 import (
 	"cmp"
 	"crypto"
+	"encoding/json/v2"
 	"slices"
 	"strings"
 	"time"
-
-	"encoding/json/v2"
 
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"

@@ -1,11 +1,10 @@
 package exchange
 
 import (
+	"encoding/json/v2"
 	"net/http"
 	"strconv"
 	"time"
-
-	"encoding/json/v2"
 
 	"github.com/chokepoint-operator/chokepoint/internal/refusal"
 )

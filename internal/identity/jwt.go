@@ -1,10 +1,9 @@
 package identity
 
 import (
+	"encoding/json/v2"
 	"slices"
 	"time"
-
-	"encoding/json/v2"
 
 	"github.com/go-jose/go-jose/v4"
 

@@ -1,11 +1,10 @@
 package identity
 
 import (
+	"encoding/json/v2"
 	"math/rand/v2"
 	"strings"
 	"testing"
-
-	"encoding/json/v2"
 
 	"github.com/stretchr/testify/require"
 

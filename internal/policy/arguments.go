@@ -3,11 +3,10 @@ package policy
 import (
 	"bytes"
 	"context"
+	"encoding/json/jsontext"
 	"errors"
 	"slices"
 	"strconv"
-
-	"encoding/json/jsontext"
 
 	"golang.org/x/sync/semaphore"
 

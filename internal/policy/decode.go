@@ -4,10 +4,9 @@ import (
 	"bufio"
 	"cmp"
 	"crypto/sha256"
+	"encoding/json/v2"
 	"fmt"
 	"io"
-
-	"encoding/json/v2"
 
 	"github.com/chokepoint-operator/chokepoint/internal/gzjson"
 )

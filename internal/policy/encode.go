@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json/v2"
 	"hash"
 	"maps"
 	"slices"
 	"sort"
 	"strings"
-
-	"encoding/json/v2"
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
 	"github.com/chokepoint-operator/chokepoint/internal/gzjson"

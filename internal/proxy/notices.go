@@ -2,10 +2,9 @@ package proxy
 
 import (
 	"context"
+	"encoding/json/v2"
 	"fmt"
 	"time"
-
-	"encoding/json/v2"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 

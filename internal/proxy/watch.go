@@ -2,10 +2,9 @@ package proxy
 
 import (
 	"context"
-	"time"
-
 	"encoding/json/jsontext"
 	"encoding/json/v2"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"

@@ -1,10 +1,9 @@
 package proxy
 
 import (
+	"encoding/json/jsontext"
 	"strings"
 	"testing"
-
-	"encoding/json/jsontext"
 
 	"github.com/stretchr/testify/require"
 

@@ -4,10 +4,9 @@
 package proxyconfig
 
 import (
+	"encoding/json/v2"
 	"errors"
 	"fmt"
-
-	"encoding/json/v2"
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
 	"github.com/chokepoint-operator/chokepoint/internal/token"

@@ -4,14 +4,13 @@ package strictjson
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"errors"
 	"io"
 	"strings"
 	"sync"
 	"unicode"
 	"unicode/utf8"
-
-	"encoding/json/jsontext"
 )
 
 // Errors never quote the input, which may hold argument values.

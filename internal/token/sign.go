@@ -1,10 +1,9 @@
 package token
 
 import (
+	"encoding/json/v2"
 	"errors"
 	"fmt"
-
-	"encoding/json/v2"
 
 	"github.com/go-jose/go-jose/v4"
 )

@@ -5,11 +5,10 @@ package tooldef
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
-	"fmt"
-
 	"encoding/json/jsontext"
 	"encoding/json/v2"
+	"errors"
+	"fmt"
 
 	"github.com/chokepoint-operator/chokepoint/internal/strictjson"
 )

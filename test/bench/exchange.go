@@ -2,13 +2,12 @@ package main
 
 import (
 	"context"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"net/http"
 	"os"
 	"strings"
-
-	"encoding/json/v2"
 
 	"github.com/go-jose/go-jose/v4"
 	"github.com/valyala/fasthttp"
