@@ -11,6 +11,7 @@ type fairQueue struct {
 	turns   []string
 }
 
+//nolint:gosec // An empty path returns before it is indexed.
 func (q *fairQueue) push(path []string, e *entry) {
 	q.size++
 	if len(path) == 0 {

@@ -105,7 +105,7 @@ func NameFor(base, digest string) string {
 // characters and fails on others.
 func survivesApply(tool tooldef.Tool) bool {
 	var value any
-	written, err := terminal.YAML(json.RawMessage(tool.Definition))
+	written, err := terminal.YAML(tool.Definition)
 	if err != nil {
 		return false
 	}
