@@ -90,7 +90,7 @@ func (v *Visit) PassHeaders(to *fasthttp.RequestHeader) {
 		{mcp.MethodHeader, h.Method}, {mcp.NameHeader, h.Name}, {mcp.LastEventHeader, h.LastEvent},
 	} {
 		if len(header.value) > 0 {
-			to.SetBytesV(header.name, header.value)
+			to.SetCanonical([]byte(header.name), header.value)
 		}
 	}
 	for _, param := range h.Params {

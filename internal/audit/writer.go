@@ -9,10 +9,11 @@ import (
 	"time"
 )
 
-// Lines are gathered this long, or up to this size, to save a system call on each request.
+// Lines are gathered this long, or up to this size, to save a system call on each request. A pipe
+// takes 64 KiB without waiting for its reader.
 const (
 	flushDelay = 20 * time.Millisecond
-	flushSize  = 32 << 10
+	flushSize  = 60 << 10
 )
 
 // lineWriter writes whole lines. If the output blocks, so do requests: none goes unaudited.

@@ -24,7 +24,7 @@ func (x *Exchange) ServeHTTP(handler http.Handler, body []byte) {
 	request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(bytes.Clone(body))), int64(len(body))
 
 	writer := responseWriter{http: x.HTTP, header: http.Header{"X-Content-Type-Options": {"nosniff"}}}
-	handler.ServeHTTP(&writer, request.WithContext(x.ctx))
+	handler.ServeHTTP(&writer, request.WithContext(x.Context()))
 	for name, values := range writer.header {
 		for _, value := range values {
 			x.HTTP.Response.Header.Add(name, value)

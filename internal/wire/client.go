@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/valyala/fasthttp"
+
+	"github.com/chokepoint-operator/chokepoint/internal/buffer"
 )
 
 const (
@@ -85,7 +87,7 @@ func (c *Client) Do(ctx context.Context, request *Request) (*Response, error) {
 		return nil, DialError{err}
 	}
 	conn := response.conn
-	response.ctx, response.disarm = ctx, context.AfterFunc(ctx, func() { _ = netConn(conn).Close() })
+	response.ctx, response.disarm = ctx, closeAtEnd(ctx, &response.conn)
 	response.reader = c.pool.AcquireReader(conn)
 	_ = conn.SetDeadline(request.Deadline) // A closed connection fails the write below.
 
@@ -129,16 +131,15 @@ func (c *Client) send(conn net.Conn, request *Request) error {
 		request.Header.SetContentType(JSON)
 		request.Header.SetContentLength(len(request.Body))
 	}
-	writer := c.pool.AcquireWriter(conn)
-	defer c.pool.ReleaseWriter(writer)
-	head := request.Header.Header()
-	if len(head)+len(request.Body) > writer.Available() { // The writer would take two system calls.
-		_, err := writeJoined(conn, head, request.Body)
+	out := buffer.Get()
+	defer out.Release()
+	if out.B = request.Header.AppendBytes(out.B); len(request.Body) > SmallBodyBytes {
+		_, err := writeJoined(conn, out.B, request.Body)
 		return err
 	}
-	_, _ = writer.Write(head) // Flush reports the error.
-	_, _ = writer.Write(request.Body)
-	return writer.Flush()
+	out.Append(request.Body) // Under TLS, each part would be a record and a system call.
+	_, err := conn.Write(out.B)
+	return err
 }
 
 // netConn returns the socket under a connection. Closing that never blocks, as closing TLS can.

@@ -30,8 +30,8 @@ func direct(conn net.Conn) net.Conn {
 	raw, _ := tcp.SyscallConn() // It fails only for nil.
 	c := &directConn{
 		TCPConn: tcp,
-		reading: direction{op: "read", trap: unix.SYS_RECVMSG, await: raw.Read},
-		writing: direction{op: "write", trap: unix.SYS_SENDMSG, await: raw.Write},
+		reading: direction{op: "read", trap: unix.SYS_RECVFROM, await: raw.Read},
+		writing: direction{op: "write", trap: unix.SYS_SENDTO, await: raw.Write},
 	}
 	c.reading.try, c.writing.try = c.reading.call, c.writing.call
 	return c
@@ -71,7 +71,8 @@ func (c *directConn) writeJoined(parts ...[]byte) (written int, err error) {
 // direction holds what one system call needs, so that making it allocates nothing.
 type direction struct {
 	sync.Mutex
-	op    string
+	op string
+	// trap moves one part, and costs less than sendmsg, which takes several.
 	trap  uintptr
 	await func(try func(fd uintptr) bool) error
 	try   func(fd uintptr) bool
@@ -103,7 +104,11 @@ func (d *direction) transfer(parts ...[]byte) (int, error) {
 
 func (d *direction) call(fd uintptr) (done bool) {
 	for d.errno = unix.EINTR; d.errno == unix.EINTR; {
-		d.n, _, d.errno = unix.RawSyscall(d.trap, fd, uintptr(unsafe.Pointer(&d.message)), 0) //nolint:gosec // As package syscall does.
+		if only := &d.parts[0]; d.message.Iovlen == 1 {
+			d.n, _, d.errno = unix.RawSyscall6(d.trap, fd, uintptr(unsafe.Pointer(only.Base)), uintptr(only.Len), 0, 0, 0) //nolint:gosec // As package syscall does.
+		} else {
+			d.n, _, d.errno = unix.RawSyscall(unix.SYS_SENDMSG, fd, uintptr(unsafe.Pointer(&d.message)), 0) //nolint:gosec // Likewise.
+		}
 	}
 	return d.errno != unix.EAGAIN
 }

@@ -23,8 +23,7 @@ type Exchange struct {
 
 	server   *Server
 	conn     *callerConn
-	ctx      context.Context
-	cancel   context.CancelCauseFunc
+	ctx      exchangeContext
 	body     *buffer.Buffer
 	reserved reservation
 	ended    bool
@@ -34,10 +33,10 @@ type Exchange struct {
 }
 
 // Context ends when the caller disconnects, Abort is called, or the exchange ends.
-func (x *Exchange) Context() context.Context { return x.ctx }
+func (x *Exchange) Context() context.Context { return &x.ctx }
 
 // Abort ends the exchange's context with a cause. Any goroutine may call it, at any time.
-func (x *Exchange) Abort(cause error) { x.cancel(cause) }
+func (x *Exchange) Abort(cause error) { x.ctx.end(cause) }
 
 // MarkStanding says that the reply has no end of its own, so a stopping server does not wait for it.
 func (x *Exchange) MarkStanding() {
@@ -62,8 +61,8 @@ func (x *Exchange) setHead(status int, mediaType string) {
 	header := &x.HTTP.Response.Header
 	header.SetStatusCode(status)
 	header.SetContentType(mediaType)
-	header.Set("X-Content-Type-Options", "nosniff")
-	header.Set("Cache-Control", "no-store")
+	header.SetCanonical([]byte("X-Content-Type-Options"), []byte("nosniff"))
+	header.SetCanonical([]byte("Cache-Control"), []byte("no-store"))
 	if mediaType == EventStream {
 		header.Set("X-Accel-Buffering", "no")
 	}
@@ -79,5 +78,5 @@ func (x *Exchange) end() {
 		x.OnEnd()
 	}
 	x.ReleaseBody()
-	x.cancel(nil)
+	x.ctx.end(nil)
 }
