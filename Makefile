@@ -4,6 +4,9 @@ export CGO_ENABLED = 0
 # internal/bytescan reads JSON with vector instructions where this is set.
 export GOEXPERIMENT = simd
 
+# Otherwise, where the linker happens to put the JSON parser changes a large request's cost by a seventh.
+ALIGNED = -funcalign=64
+
 WITH_TOOLS = $(CURDIR)/hack/with-tools.sh
 MODULES = $(dir $(shell git ls-files go.mod '*/go.mod'))
 SHIPPED_PYTHON = $(shell git ls-files 'docs/*.py')
@@ -22,7 +25,7 @@ demo: ## Run Chokepoint on this machine. ARGS go to `chokepoint dev`.
 	@exec bin/chokepoint dev $(ARGS)
 
 build: ## Build every program into bin/.
-	go build -o bin/ ./cmd/...
+	go build -ldflags=$(ALIGNED) -o bin/ ./cmd/...
 
 test: ## Run the tests of PACKAGES. ARGS go to `go test`.
 	$(WITH_TOOLS) test go test -timeout 15m $(PACKAGES) $(ARGS)

@@ -111,7 +111,7 @@ func compile(packages []string) (files map[string]file, entrypoint string, err e
 		return nil, "", err
 	}
 	defer os.RemoveAll(dir)
-	build := exec.Command("go", append([]string{"build", "-ldflags=-s -w", "-o", dir}, packages...)...)
+	build := exec.Command("go", append([]string{"build", "-ldflags=-s -w -funcalign=64", "-o", dir}, packages...)...)
 	build.Dir, build.Stderr = *source, os.Stderr
 	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOEXPERIMENT=simd", "GOOS=linux", "GOARCH="+*arch)
 	if err := build.Run(); err != nil {
