@@ -183,9 +183,11 @@ func TestSamplesShowNoLastingDiff(t *testing.T) {
 func TestNoListItemHasADefault(t *testing.T) {
 	var walk func(schema apiextensionsv1.JSONSchemaProps, path ...string)
 	walk = func(schema apiextensionsv1.JSONSchemaProps, path ...string) {
-		require.False(t, schema.Default != nil && slices.Contains(path, "[]"), strings.Join(path, "."))
-		for name, property := range schema.Properties {
-			walk(property, append(path, name)...)
+		name := strings.Join(path, ".")
+		ofKubernetes := strings.HasSuffix(name, ".status.conditions.[].message")
+		require.False(t, schema.Default != nil && slices.Contains(path, "[]") && !ofKubernetes, name)
+		for field, property := range schema.Properties {
+			walk(property, append(path, field)...)
 		}
 		if schema.Items != nil {
 			walk(*schema.Items.Schema, append(path, "[]")...)
@@ -195,8 +197,6 @@ func TestNoListItemHasADefault(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, definitions, 6)
 	for _, definition := range definitions {
-		spec := definition.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"]
-		require.NotEmpty(t, spec.Properties, definition.Name)
-		walk(spec, definition.Name)
+		walk(*definition.Spec.Versions[0].Schema.OpenAPIV3Schema, definition.Name)
 	}
 }

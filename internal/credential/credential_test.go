@@ -34,8 +34,8 @@ func sourceFor(t *testing.T, config *Config) Source {
 }
 
 func person(name string, groups ...string) *Holder {
-	return &Holder{Memo: &Memo{}, Token: "narrowed-" + name, Claims: &token.Claims{ID: "jti-" + name,
-		Subject: name, Kind: token.Person, Groups: groups, Provider: "corp", Agent: "payments/helper",
+	return &Holder{Memo: &Memo{}, Token: "narrowed-" + name, Claims: &token.Claims{
+		ID: "jti-" + name, Subject: name, Kind: token.Person, Groups: groups, Provider: "corp", Agent: "payments/helper",
 	}}
 }
 

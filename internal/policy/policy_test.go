@@ -71,7 +71,8 @@ func inputs(t *testing.T, grant api.Grant) (resources, *tooldef.Tool) {
 		Providers: []*api.IdentityProvider{{Name: "corp"}},
 		Reviews: []*api.ToolReview{{ObjectMeta: meta, Spec: api.ToolReviewSpec{
 			Server: "issues", Tools: []api.ReviewedTool{{Name: "deploy", Decision: api.DecisionApproved, Digest: tool.Digest}},
-		}}}}
+		}}},
+	}
 	addAgent(&in, "home", "bot", grant, "alice")
 	return in, tool
 }
