@@ -19,10 +19,11 @@ const (
 )
 
 // crew is the workers of a kind that comes in thousands. Few work as a rule, since each request in
-// flight slows a revocation. The others join in a first sync or a restore, which would take minutes.
+// flight slows a revocation. The others join in a first sync or a restore, which would take minutes,
+// and for a revocation that would otherwise wait for a worker.
 type crew struct {
 	usual int
-	// perObject is about how long the usual workers take for each.
+	// perObject is about how long the usual workers take for each. With zero, they are never far behind.
 	perObject time.Duration
 	queue     atomic.Pointer[crewQueue]
 }
@@ -57,14 +58,27 @@ type crewQueue struct {
 	crew    *crew
 	vacancy *sync.Cond
 	working int
+	// called is how many spare workers may join for urgent objects.
+	called int
+}
+
+// AddWithOpts calls a spare worker for what is urgent, up to as many again as the usual ones.
+func (q *crewQueue) AddWithOpts(options priorityqueue.AddOpts, requests ...reconcile.Request) {
+	if q.priorityQueue.AddWithOpts(options, requests...); options != urgently {
+		return
+	}
+	q.vacancy.L.Lock()
+	defer q.vacancy.L.Unlock()
+	q.called = max(0, min(q.called+len(requests), 2*q.crew.usual-q.working))
+	q.vacancy.Broadcast()
 }
 
 func (q *crewQueue) GetWithPriority() (request reconcile.Request, priority int, shutdown bool) {
 	q.vacancy.L.Lock()
-	for q.working >= q.crew.usual && q.crew.backlog() <= farBehind {
+	for q.working >= q.crew.usual && q.crew.backlog() <= farBehind && q.called == 0 {
 		q.vacancy.Wait()
 	}
-	q.working++
+	q.working, q.called = q.working+1, max(0, q.called-1)
 	q.vacancy.L.Unlock()
 	if request, priority, shutdown = q.priorityQueue.GetWithPriority(); shutdown {
 		q.leave()

@@ -28,7 +28,8 @@ import (
 func (o *operator) setupPolicies(mgr manager.Manager) error {
 	when := func(a affected) handler.EventHandler { return enqueueBy(o.schedulePolicy, a) }
 	notNotice := func(secret client.Object) bool { return !isNoticeSecret(secret) }
-	return newController(mgr, "policy", 4).
+	workers := &crew{usual: 4}
+	return workers.newController(mgr, "policy").
 		Watches(&v1alpha1.McpServer{}, when(itself), unless(sameInput)).
 		Watches(&v1alpha1.Agent{}, when(o.roster.dropping(serversOfAgent)), unless(sameInput)).
 		Watches(&v1alpha1.Delegation{}, when(o.roster.dropping(o.serversOfDelegation)), unless(sameInput)).
