@@ -13,12 +13,14 @@ import (
 const (
 	// longestRightOfWay keeps a write that hangs, such as on a webhook, from holding up others.
 	longestRightOfWay = 250 * time.Millisecond
+	// syncPause is the gap between policy writes from which a sync counts as paused.
+	syncPause = 100 * time.Millisecond
 	// fewestStatusesPerSecond keeps statuses moving through a sync that never pauses.
 	fewestStatusesPerSecond = 20
 )
 
-// rightOfWay holds back the statuses that a sync brings by the thousand, while policies are being
-// written. Each request in flight slows the others, and a revocation may be among them.
+// rightOfWay holds back the statuses that a sync brings by the thousand, until the writing of policies
+// pauses. Each request in flight slows the others, and a revocation may be among them.
 type rightOfWay struct {
 	holders    atomic.Int32
 	exceptions *rate.Limiter
@@ -30,9 +32,9 @@ func newRightOfWay() *rightOfWay {
 
 func (r *rightOfWay) take() (release func()) {
 	r.holders.Add(1)
-	release = sync.OnceFunc(func() { r.holders.Add(-1) })
-	time.AfterFunc(longestRightOfWay, release)
-	return release
+	end := sync.OnceFunc(func() { r.holders.Add(-1) })
+	time.AfterFunc(longestRightOfWay, end)
+	return func() { time.AfterFunc(syncPause, end) }
 }
 
 func (r *rightOfWay) giveWay(ctx context.Context) error {

@@ -19,7 +19,10 @@ func TestStatusesGiveWayToPoliciesButNotForEver(t *testing.T) {
 			}
 			return time.Since(start)
 		}
-		require.Zero(t, statusesTake(1000, func() { way.take()() }), "after writes that are done")
+		require.Zero(t, statusesTake(1000, func() {}), "with no write")
+
+		way.take()()
+		require.InDelta(t, syncPause, statusesTake(1000, func() {}), float64(20*time.Millisecond), "after a write that is done")
 
 		way.take()
 		require.InDelta(t, longestRightOfWay, statusesTake(1000, func() {}), float64(20*time.Millisecond), "beside a write that hangs")
