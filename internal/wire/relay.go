@@ -1,12 +1,12 @@
 package wire
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"sync"
 
 	"github.com/chokepoint-operator/chokepoint/internal/buffer"
+	"github.com/chokepoint-operator/chokepoint/internal/bytescan"
 )
 
 const (
@@ -88,7 +88,7 @@ func never([]byte) bool  { return false }
 
 // withinLongLine leaves out short reads, so that a stream that falls silent seldom holds a buffer.
 func withinLongLine(read []byte) bool {
-	return len(read) >= 1<<10 && bytes.IndexByte(read, '\n') < 0 && bytes.IndexByte(read, '\r') < 0
+	return len(read) >= 1<<10 && bytescan.Either(read, '\n', '\r') == len(read)
 }
 
 func (r *Relay) rewrite(piece []byte, readErr error) (done bool, err error) {
