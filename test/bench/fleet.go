@@ -89,8 +89,12 @@ func (f fleet) objects(upstreamURL string) (objects []client.Object) {
 }
 
 func (f fleet) writeManifests(file, upstreamURL string) error {
+	return writeYAML(file, append(f.namespaces(), f.objects(upstreamURL)...))
+}
+
+func writeYAML(file string, objects []client.Object) error {
 	var documents [][]byte
-	for _, object := range append(f.namespaces(), f.objects(upstreamURL)...) {
+	for _, object := range objects {
 		kind, err := apiutil.GVKForObject(object, scheme.Scheme)
 		if err != nil {
 			return err

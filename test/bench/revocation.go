@@ -6,13 +6,10 @@ import (
 	"fmt"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/chokepoint-operator/chokepoint/test/bench/load"
 	"github.com/chokepoint-operator/chokepoint/test/bench/process"
-	"github.com/chokepoint-operator/chokepoint/test/bench/rig"
 )
 
 const (
@@ -44,17 +41,26 @@ func (s *site) timeRevocations(ctx context.Context, count, others int) error {
 	if s.quietRevocations, err = s.revoke(ctx, leavers, remove); err != nil {
 		return err
 	}
+	if leavers, err = s.hire(ctx, "applied", count); err != nil {
+		return err
+	}
+	s.applyRate, err = during(ctx, s.applying(others), func() (err error) {
+		s.applyRevocations, err = s.revoke(ctx, leavers, remove)
+		return err
+	})
+	if err != nil {
+		return err
+	}
 	if leavers, err = s.hire(ctx, "busy", count+edits); err != nil {
 		return err
 	}
-	churning, stop := context.WithCancel(ctx)
-	churnErr := make(chan error)
-	go func() { churnErr <- s.churn(churning, others) }()
-	if s.busyRevocations, err = s.revoke(ctx, leavers[:count], remove); err == nil {
-		s.busyEdits, err = s.revoke(ctx, leavers[count:], func(delegation client.Object) error { return s.reassign(ctx, delegation, "nobody") })
-	}
-	stop()
-	if err := errors.Join(err, <-churnErr); err != nil {
+	s.floodRate, err = during(ctx, s.flooding(others), func() (err error) {
+		if s.floodRevocations, err = s.revoke(ctx, leavers[:count], remove); err == nil {
+			s.floodEdits, err = s.revoke(ctx, leavers[count:], func(delegation client.Object) error { return s.reassign(ctx, delegation, "nobody") })
+		}
+		return err
+	})
+	if err != nil {
 		return err
 	}
 	s.rig.Operator.Stop() // Its backlog would slow the next fleet.
@@ -117,29 +123,4 @@ func (s *site) revoke(ctx context.Context, leavers []leaver, withdraw func(clien
 	count := time.Duration(len(leavers))
 	times.operatorCPU, times.proxyCPU = (after[0]-before[0])/count, (after[1]-before[1])/count
 	return times, err
-}
-
-// reassign edits a Delegation to name only one person.
-func (s *site) reassign(ctx context.Context, delegation client.Object, person string) error {
-	patch := fmt.Appendf(nil, `{"spec":{"subjects":[{"kind":"User","name":%q}]}}`, person)
-	return s.rig.Client.Patch(ctx, delegation, client.RawPatch(types.MergePatchType, patch))
-}
-
-// churn creates Delegations all over the fleet as fast as it can, and then changes them, over and
-// over, until ctx ends.
-func (s *site) churn(ctx context.Context, others int) error {
-	group, writing := errgroup.WithContext(ctx)
-	group.SetLimit(rig.Writers)
-	finishing := context.WithoutCancel(ctx)
-	for turn := 0; writing.Err() == nil; turn++ {
-		i := turn % others
-		delegation := s.delegation(1+i*7%(s.agents()-1), fmt.Sprintf("other-%d", i))
-		group.Go(func() error {
-			if turn < others {
-				return s.rig.Client.Create(finishing, delegation)
-			}
-			return s.reassign(finishing, delegation, fmt.Sprint("other-", turn))
-		})
-	}
-	return group.Wait()
 }

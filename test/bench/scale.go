@@ -21,17 +21,19 @@ type site struct {
 	rig     *rig.Rig
 	network *rig.Network
 
-	applied                                      time.Duration
-	converged                                    []time.Duration
-	operatorCPU, apiServerCPU                    time.Duration
-	installWrites                                int
-	operatorMiB, tokenServiceMiB, proxyMiB       float64
-	rewritten, restartWrites, restWrites         int
-	restartCPU, rested                           time.Duration
-	restingSince                                 time.Time
-	commands                                     map[string]commandTime
-	call                                         *trial
-	quietRevocations, busyRevocations, busyEdits revocations
+	applied                                time.Duration
+	converged                              []time.Duration
+	operatorCPU, apiServerCPU              time.Duration
+	installWrites                          int
+	operatorMiB, tokenServiceMiB, proxyMiB float64
+	rewritten, restartWrites, restWrites   int
+	restartCPU, rested                     time.Duration
+	restingSince                           time.Time
+	commands                               map[string]commandTime
+	call                                   *trial
+
+	quietRevocations, applyRevocations, floodRevocations, floodEdits revocations
+	applyRate, floodRate                                             float64
 }
 
 func (b *bench) scale(ctx context.Context) (err error) {

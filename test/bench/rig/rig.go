@@ -146,6 +146,9 @@ func (r *Rig) StartOperator(ctx context.Context) (err error) {
 	return err
 }
 
+// Kubectl is the path of the kubectl that came with the API server.
+func (r *Rig) Kubectl() string { return r.plane.ControlPlane.KubectlPath }
+
 // Program is the path of a shipped program.
 func (o Options) Program(name string) string { return filepath.Join(o.Programs, name) }
 
