@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
@@ -45,7 +46,7 @@ func (c *crew) newController(mgr manager.Manager, name string) *builder.Builder 
 func (c *crew) newQueue(name string, retries workqueue.TypedRateLimiter[reconcile.Request]) workQueue {
 	queue := &crewQueue{
 		priorityQueue: priorityqueue.New(name, func(o *priorityqueue.Opts[reconcile.Request]) { o.RateLimiter = retries }),
-		crew:          c, vacancy: sync.NewCond(new(sync.Mutex)),
+		crew:          c, vacancy: sync.NewCond(new(sync.Mutex)), urgent: sets.New[reconcile.Request](),
 	}
 	c.queue.Store(queue)
 	return queue
@@ -58,18 +59,22 @@ type crewQueue struct {
 	crew    *crew
 	vacancy *sync.Cond
 	working int
-	// called is how many spare workers may join for urgent objects.
+	// urgent are the objects that wait as such, and called is how many spare workers may join for them.
+	urgent sets.Set[reconcile.Request]
 	called int
 }
 
 // AddWithOpts calls a spare worker for what is urgent, up to as many again as the usual ones.
 func (q *crewQueue) AddWithOpts(options priorityqueue.AddOpts, requests ...reconcile.Request) {
-	if q.priorityQueue.AddWithOpts(options, requests...); options != urgently {
+	if options != urgently {
+		q.priorityQueue.AddWithOpts(options, requests...)
 		return
 	}
 	q.vacancy.L.Lock()
 	defer q.vacancy.L.Unlock()
-	q.called = max(0, min(q.called+len(requests), 2*q.crew.usual-q.working))
+	q.priorityQueue.AddWithOpts(options, requests...)
+	known := q.urgent.Len()
+	q.called = max(0, min(q.called+q.urgent.Insert(requests...).Len()-known, 2*q.crew.usual-q.working))
 	q.vacancy.Broadcast()
 }
 
@@ -81,20 +86,25 @@ func (q *crewQueue) GetWithPriority() (request reconcile.Request, priority int, 
 	q.working, q.called = q.working+1, max(0, q.called-1)
 	q.vacancy.L.Unlock()
 	if request, priority, shutdown = q.priorityQueue.GetWithPriority(); shutdown {
-		q.leave()
+		q.leave(request)
 	}
+	q.vacancy.L.Lock()
+	defer q.vacancy.L.Unlock()
+	q.urgent.Delete(request)
 	return request, priority, shutdown
 }
 
 func (q *crewQueue) Done(request reconcile.Request) {
 	q.priorityQueue.Done(request)
-	q.leave()
+	q.leave(request)
 }
 
 // leave wakes one spare worker, so a crew that is far behind grows by one for each object done.
-func (q *crewQueue) leave() {
+func (q *crewQueue) leave(done reconcile.Request) {
 	q.vacancy.L.Lock()
-	q.working--
+	if q.working--; q.urgent.Has(done) {
+		q.called++ // While it was being worked on, the worker who was called could not take it.
+	}
 	q.vacancy.L.Unlock()
 	q.vacancy.Signal()
 }

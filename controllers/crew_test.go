@@ -91,3 +91,17 @@ func TestWhatIsUrgentGetsOneOfAFewSpareWorkersAtOnce(t *testing.T) {
 		require.EqualValues(t, usual, busy.Load())
 	})
 }
+
+func TestAnObjectThatTurnsUrgentWhileWorkedOnGoesAgainAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		queue, _, _ := atWork(t)
+		// These two are being worked on, so the workers who are called for them take others.
+		queue.AddWithOpts(urgently, requestFor("20"), requestFor("21"))
+		synctest.Wait()
+		require.Len(t, queue.urgent, 2)
+
+		time.Sleep(each / 2)
+		synctest.Wait()
+		require.Empty(t, queue.urgent)
+	})
+}
