@@ -99,7 +99,7 @@ func newLedger() *ledger {
 }
 
 // wakes is the source through which the ledger queues objects of a kind.
-func (l *ledger) wakes(kind client.Object) source.Source {
+func (l *ledger) wakes(kind any) source.Source {
 	return source.Func(func(_ context.Context, queue workQueue) error {
 		l.queues.Store(reflect.TypeOf(kind), queue)
 		return nil
@@ -110,6 +110,10 @@ func (l *ledger) wake(object kindAndName, after time.Duration) {
 	if queue, started := l.queues.Load(object.kind); started {
 		queue.(workQueue).AddAfter(reconcile.Request{NamespacedName: object.NamespacedName}, after)
 	}
+}
+
+func (l *ledger) wakeServer(server types.NamespacedName) {
+	l.wake(kindAndName{reflect.TypeFor[*v1alpha1.McpServer](), server}, 0)
 }
 
 // wakeNotice says that what a server's policy has yet to hold may have changed.
@@ -152,14 +156,13 @@ func (l *ledger) announce(server types.NamespacedName, was, is *writtenPolicy) {
 		l.wake(waiter, 0)
 	}
 
-	serverID := kindAndName{reflect.TypeFor[*v1alpha1.McpServer](), server}
 	if reflect.DeepEqual(was.policyFacts, is.policyFacts) {
 		if was.revision != is.revision {
-			l.wake(serverID, revisionLag)
+			l.wake(kindAndName{reflect.TypeFor[newRevision](), server}, revisionLag)
 		}
 		return
 	}
-	l.wake(serverID, 0)
+	l.wakeServer(server)
 	reviewed := !reflect.DeepEqual(was.reviews, is.reviews)
 	for _, input := range objectsOf(is.inputs, policy.Inputs{}) {
 		if _, isAgent := input.(*v1alpha1.Agent); isAgent && reviewed || was.drops(input) != is.drops(input) {
@@ -197,7 +200,7 @@ func (l *ledger) recordNoticeFailure(server types.NamespacedName, failure *probl
 	} else if _, failed := l.noticeFailures.LoadAndDelete(server); !failed {
 		return
 	}
-	l.wake(kindAndName{reflect.TypeFor[*v1alpha1.McpServer](), server}, 0)
+	l.wakeServer(server)
 }
 
 func (l *ledger) noticeFailure(server types.NamespacedName) *problem {

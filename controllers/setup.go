@@ -74,6 +74,7 @@ func Setup(mgr manager.Manager, config Config) error {
 		o.setupPolicies(mgr),
 		o.setupNotices(mgr),
 		o.setupServers(mgr),
+		o.setupRevisions(mgr),
 		o.setupAgents(mgr),
 		o.setupDelegations(mgr),
 		o.setupToolReviews(mgr),

@@ -98,7 +98,7 @@ func (o *operator) saveStatus(ctx context.Context, before, after client.Object) 
 	if equality.Semantic.DeepEqual(before, after) {
 		return nil
 	}
-	if _, bulk := after.(*v1alpha1.Delegation); bulk || onlyRevisionDiffers(before, after) {
+	if _, bulk := after.(*v1alpha1.Delegation); bulk {
 		if err := o.policyWrites.giveWay(ctx); err != nil {
 			return err
 		}
@@ -109,14 +109,4 @@ func (o *operator) saveStatus(ctx context.Context, before, after client.Object) 
 	o.written.note(after, after.GetResourceVersion())
 	o.recordEvents(before, after)
 	return nil
-}
-
-func onlyRevisionDiffers(before, after client.Object) bool {
-	server, is := after.(*v1alpha1.McpServer)
-	if !is {
-		return false
-	}
-	was := before.(*v1alpha1.McpServer).Status
-	was.PolicyRevision = server.Status.PolicyRevision
-	return equality.Semantic.DeepEqual(was, server.Status)
 }
