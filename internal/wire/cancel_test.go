@@ -56,6 +56,21 @@ func TestAnEndClosesTheConnectionsStillInUseAndNoOthers(t *testing.T) {
 	})
 }
 
+func TestAConnectionThatIsTakenUpJustBeforeTheEndIsClosed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var conn *closable
+		ctx := newExchangeContext()
+		cancel := ctx.cancel
+		ctx.cancel = func(cause error) {
+			conn, _ = armed(ctx)
+			cancel(cause)
+		}
+		ctx.end(ErrCallerGone)
+		synctest.Wait()
+		require.True(t, conn.closed.Load())
+	})
+}
+
 func TestAConnectionThatRacesAnEndIsClosedOrKeptButNotBoth(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for range 2_000 {
