@@ -33,8 +33,8 @@ func newRightOfWay() *rightOfWay {
 func (r *rightOfWay) take() (release func()) {
 	r.holders.Add(1)
 	end := sync.OnceFunc(func() { r.holders.Add(-1) })
-	time.AfterFunc(longestRightOfWay, end)
-	return func() { time.AfterFunc(syncPause, end) }
+	expiry := time.AfterFunc(longestRightOfWay, end)
+	return func() { expiry.Reset(syncPause) }
 }
 
 func (r *rightOfWay) giveWay(ctx context.Context) error {

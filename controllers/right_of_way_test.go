@@ -24,6 +24,11 @@ func TestStatusesGiveWayToPoliciesButNotForEver(t *testing.T) {
 		way.take()()
 		require.InDelta(t, syncPause, statusesTake(1000, func() {}), float64(20*time.Millisecond), "after a write that is done")
 
+		release := way.take()
+		time.Sleep(longestRightOfWay - time.Millisecond)
+		release()
+		require.InDelta(t, syncPause, statusesTake(1000, func() {}), float64(20*time.Millisecond), "after a slow one")
+
 		way.take()
 		require.InDelta(t, longestRightOfWay, statusesTake(1000, func() {}), float64(20*time.Millisecond), "beside a write that hangs")
 
