@@ -74,7 +74,9 @@ func (q *crewQueue) AddWithOpts(options priorityqueue.AddOpts, requests ...recon
 	defer q.vacancy.L.Unlock()
 	q.priorityQueue.AddWithOpts(options, requests...)
 	known := q.urgent.Len()
-	q.called = max(0, min(q.called+q.urgent.Insert(requests...).Len()-known, 2*q.crew.usual-q.working))
+	added := q.urgent.Insert(requests...).Len() - known
+	room := max(0, 2*q.crew.usual-q.working)
+	q.called = min(q.called+added, room)
 	q.vacancy.Broadcast()
 }
 

@@ -14,6 +14,11 @@ type exchangeContext struct {
 	waitsOn atomic.Pointer[net.Conn]
 }
 
+func (c *exchangeContext) begin() {
+	c.Context, c.cancel = context.WithCancelCause(context.Background())
+}
+
+// end cancels first, so that whoever fills the slot after it was emptied sees the end.
 func (c *exchangeContext) end(cause error) {
 	c.cancel(cause)
 	if conn := c.waitsOn.Swap(nil); conn != nil {

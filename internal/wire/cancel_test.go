@@ -27,7 +27,7 @@ func armed(ctx context.Context) (*closable, func() bool) {
 
 func newExchangeContext() *exchangeContext {
 	c := &exchangeContext{}
-	c.Context, c.cancel = context.WithCancelCause(context.Background())
+	c.begin()
 	return c
 }
 

@@ -24,6 +24,8 @@ const (
 	maxConnectionAge = time.Minute
 	// trustedIdle is how long a connection counts as open with no check.
 	trustedIdle = 2 * time.Millisecond
+	// tlsRecordBytes is the most that one record holds. A larger body gains little from sharing one with its headers.
+	tlsRecordBytes = 16 << 10
 )
 
 // Client calls one host. It follows no redirect and never sends a request twice.
@@ -133,7 +135,7 @@ func (c *Client) send(conn net.Conn, request *Request) error {
 	}
 	out := buffer.Get()
 	defer out.Release()
-	if out.B = request.Header.AppendBytes(out.B); len(request.Body) > SmallBodyBytes {
+	if out.B = request.Header.AppendBytes(out.B); len(request.Body) > tlsRecordBytes {
 		_, err := writeJoined(conn, out.B, request.Body)
 		return err
 	}

@@ -106,7 +106,7 @@ func (s *Server) endOpen(cause error) {
 
 func (s *Server) handle(request *fasthttp.RequestCtx) {
 	x := &Exchange{HTTP: request, server: s, conn: request.Conn().(*callerConn)}
-	x.ctx.Context, x.ctx.cancel = context.WithCancelCause(context.Background())
+	x.ctx.begin()
 	x.conn.stillSending.Store(request.Request.Header.ContentLength() > 0 || request.Request.Header.ContentLength() == chunked)
 	defer func() {
 		if fault := recover(); fault != nil {
