@@ -38,10 +38,10 @@ func (b *bench) exchange(ctx context.Context) error {
 			return nil, err
 		}
 		to := network.TokenEndpoint()
-		job := &load.Job{Endpoint: to, NewScript: func() load.Script { return &exchangeScript{rig: r, key: key, to: to} }}
+		job := &load.Job{Endpoint: to, Script: &exchangeScript{rig: r, key: key, to: to}}
 		return &trial{
 			name: name, processes: append([]process.PID{network.TokenService.PID}, store...),
-			warmUp: 4 * connections, limit: load.Limit{Duration: 2 * b.duration},
+			limit: load.Limit{Duration: 2 * b.duration},
 			newJob: func(ctx context.Context) (*load.Job, error) { // A new Valkey issues nothing for 30 seconds.
 				return job, process.Await(ctx, name, func() error { return job.Once(ctx) })
 			},
@@ -66,7 +66,7 @@ func (b *bench) exchange(ctx context.Context) error {
 	table.Add("With Leases, uncapped", withLeases.cpuOf(0), store, withLeases.rate(), p50, p99)
 	table.Print(os.Stdout)
 	targets := report.NewTargets("Target for exchanges")
-	targets.AtMost("Token service and Valkey together ÷ the cryptography", withValkey.cpu()/bare.cpu(), 2)
+	targets.AtMost("Token service and Valkey together ÷ the cryptography", withValkey.ratio(sample.total, bare), 2)
 	targets.Print(os.Stdout)
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,6 +19,8 @@ import (
 
 const (
 	connections = 16
+	// warmUp requests come before each run.
+	warmUp = 4 * connections
 	// jobLifetime is well within the life of a job's tokens.
 	jobLifetime = 3 * time.Minute
 )
@@ -27,8 +30,8 @@ type trial struct {
 	name      string
 	processes []process.PID
 	newJob    func(context.Context) (*load.Job, error)
-	// warmUp requests come before each run.
-	warmUp int
+	// tokens is how many more requests a new job needs, to have used each of its tokens once.
+	tokens int
 	limit  load.Limit
 	// local, if set, is work for this process, which takes the place of a job.
 	local func() error
@@ -79,7 +82,9 @@ func (t *trial) latency() (p50, p99 time.Duration) {
 }
 
 // interleave runs every trial once in each round, so that a slow spell of the machine meets them all.
+// The order turns round each time, so that none always inherits what another left.
 func (b *bench) interleave(ctx context.Context, trials []*trial) error {
+	trials = slices.Clone(trials)
 	return b.onLoadCore(func() error {
 		for round := range b.rounds {
 			log.Printf("Round %d of %d", round+1, b.rounds)
@@ -90,6 +95,7 @@ func (b *bench) interleave(ctx context.Context, trials []*trial) error {
 				}
 				t.samples = append(t.samples, measured)
 			}
+			slices.Reverse(trials)
 		}
 		for _, t := range trials {
 			if err := b.profile(ctx, t); err != nil {
@@ -117,18 +123,19 @@ func (t *trial) run(ctx context.Context) (_ sample, err error) {
 	if t.local != nil {
 		return t.meter(func() (load.Result, error) { return load.Repeat(t.local, t.limit.Duration) })
 	}
+	unmeasured := warmUp
 	if time.Since(t.madeAt) > jobLifetime {
 		if t.job, err = t.newJob(ctx); err != nil {
 			return sample{}, err
 		}
-		t.madeAt = time.Now()
+		t.madeAt, unmeasured = time.Now(), warmUp+t.tokens
 	}
 	pool, err := t.job.Open(connections)
 	if err != nil {
 		return sample{}, err
 	}
 	defer pool.Close()
-	if _, err := pool.Run(ctx, load.Limit{Count: t.warmUp}); err != nil {
+	if _, err := pool.Run(ctx, load.Limit{Count: unmeasured}); err != nil {
 		return sample{}, err
 	}
 	return t.meter(func() (load.Result, error) { return pool.Run(ctx, t.limit) })

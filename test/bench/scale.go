@@ -127,7 +127,7 @@ func (s *site) endRest() error {
 
 func (s *site) newCallTrial(duration time.Duration) *trial {
 	return &trial{
-		name: s.name + " fleet", warmUp: 4 * connections, limit: load.Limit{Duration: duration},
+		name: s.name + " fleet", limit: load.Limit{Duration: duration},
 		processes: []process.PID{s.network.TokenService.PID, s.network.Proxies[s.server(0)].PID},
 		newJob:    func(ctx context.Context) (*load.Job, error) { return s.callAs(ctx, person) },
 	}

@@ -18,7 +18,7 @@ import (
 
 const replyTimeout = 30 * time.Second
 
-// Script is a numbered series of requests. Each connection has its own.
+// Script is a numbered series of requests. All connections share it.
 type Script interface {
 	// Request appends the bytes of a request.
 	Request(buffer []byte, number int) []byte
@@ -35,8 +35,8 @@ type Endpoint struct {
 // Job is a source of load. Its numbering carries on from one Pool to the next.
 type Job struct {
 	Endpoint
-	NewScript func() Script
-	sent      atomic.Int64
+	Script Script
+	sent   atomic.Int64
 }
 
 // Limit ends a run after Duration or Count, whichever of them is set and comes first.
@@ -76,7 +76,7 @@ func (j *Job) Open(connections int) (*Pool, error) {
 			pool.Close()
 			return nil, err
 		}
-		c := &caller{conn: conn, reader: bufio.NewReaderSize(conn, 16<<10), script: j.NewScript()}
+		c := &caller{conn: conn, reader: bufio.NewReaderSize(conn, 16<<10), script: j.Script}
 		c.reply.KeepBodyBuffer = true // After rows of small replies, fasthttp's pool would drop each large buffer.
 		pool.callers = append(pool.callers, c)
 	}

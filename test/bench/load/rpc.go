@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"reflect"
 	"strconv"
+	"sync/atomic"
 
 	"github.com/valyala/fasthttp"
 )
@@ -38,16 +39,23 @@ func (r RPC) Job(to Endpoint) *Job {
 		head += "Mcp-Session-Id: " + r.Session + "\r\n"
 	}
 	head += fmt.Sprintf("Content-Length: %d\r\nAuthorization: Bearer ", len(bodyStart)+len(strconv.Itoa(firstID))+len(bodyEnd))
-	shared := rpcScript{RPC: r, head: head, middle: "\r\n\r\n" + bodyStart, tail: bodyEnd}
-	return &Job{Endpoint: to, NewScript: func() Script { return new(shared) }}
+	return &Job{Endpoint: to, Script: &rpcScript{RPC: r, head: head, middle: "\r\n\r\n" + bodyStart, tail: bodyEnd}}
 }
 
 type rpcScript struct {
 	RPC
 	head, middle, tail string
-	// known is the last reply that was parsed and found right, and idAt is where it has its id.
-	known []byte
-	idAt  int
+	// known is the last reply that was parsed and found right.
+	known atomic.Pointer[aroundID]
+}
+
+// aroundID is a reply without its id.
+type aroundID struct{ before, after []byte }
+
+func (a *aroundID) matches(body, id []byte) bool {
+	rest, starts := bytes.CutPrefix(body, a.before)
+	rest, answers := bytes.CutPrefix(rest, id)
+	return starts && answers && bytes.Equal(rest, a.after)
 }
 
 func (s *rpcScript) Request(buffer []byte, number int) []byte {
@@ -62,16 +70,14 @@ func (s *rpcScript) Check(reply *fasthttp.Response, number int) error {
 		return fmt.Errorf("%s: status %d: %.300s", s.Method, reply.StatusCode(), body)
 	}
 	id := strconv.AppendInt(make([]byte, 0, 10), int64(firstID+number), 10)
-	if s.known != nil {
-		if copy(s.known[s.idAt:], id); bytes.Equal(body, s.known) {
-			return nil
-		}
+	if known := s.known.Load(); known != nil && known.matches(body, id) {
+		return nil
 	}
 	if err := s.parse(body, firstID+number); err != nil {
 		return fmt.Errorf("%s: %w: %.300s", s.Method, err, body)
 	}
-	if at := bytes.Index(body, id); at >= 0 {
-		s.known, s.idAt = bytes.Clone(body), at
+	if before, after, found := bytes.Cut(bytes.Clone(body), id); found {
+		s.known.Store(&aroundID{before, after})
 	}
 	return nil
 }

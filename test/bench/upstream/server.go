@@ -7,9 +7,9 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"fmt"
 	"net"
 	"net/http"
+	"sync"
 
 	"github.com/valyala/fasthttp"
 )
@@ -102,8 +102,11 @@ func (s *server) handleOther(x *fasthttp.RequestCtx) {
 func answer(x *fasthttp.RequestCtx, id []byte, call *Call) {
 	if call.streamed {
 		x.SetContentType("text/event-stream")
-		// A bytes.Reader goes out as one chunk, which is how the SDKs send an event.
-		x.SetBodyStream(bytes.NewReader(fmt.Appendf(nil, progress+messageStart+`%s,"result":%s}`+"\n\n", id, call.Result)), -1)
+		events := chunks.Get().(*chunk)
+		for _, part := range []string{progress, messageStart, string(id), `,"result":`, call.Result, "}\n\n"} {
+			events.WriteString(part)
+		}
+		x.SetBodyStream(events, -1)
 		return
 	}
 	x.SetContentType("application/json")
@@ -112,6 +115,20 @@ func answer(x *fasthttp.RequestCtx, id []byte, call *Call) {
 	x.Response.AppendBodyString(`,"result":`)
 	x.Response.AppendBodyString(call.Result)
 	x.Response.AppendBodyString("}")
+}
+
+// chunk is a body that goes out as one chunk, which is how the SDKs send an event. Its memory is
+// used again, or collecting it would keep the server from saturating a proxy.
+type chunk struct{ bytes.Buffer }
+
+var chunks = sync.Pool{New: func() any { return new(chunk) }}
+
+func (*chunk) SupportsBodyWriteTo() bool { return true }
+
+func (c *chunk) Close() error {
+	c.Reset()
+	chunks.Put(c)
+	return nil
 }
 
 // holdStream sends one notification, and then nothing.
