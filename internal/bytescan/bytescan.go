@@ -29,12 +29,3 @@ func After(p []byte, from int, before, c byte) int {
 		}
 	}
 }
-
-// Quote is Byte for a quote, but passes those that are known to follow just one backslash.
-func Quote(p []byte, from int) int {
-	for at := from; ; at++ {
-		if at = Byte(p, passToQuote(p, at), '"'); at == len(p) || at < 2 || p[at-1] != '\\' || p[at-2] == '\\' {
-			return at
-		}
-	}
-}

@@ -15,10 +15,7 @@ func equal(p []byte, wanted archsimd.Uint8x32) archsimd.Uint8x32 {
 	return archsimd.LoadUint8x32(p).Equal(wanted).ToInt8x32().ToBits()
 }
 
-func maskOf(low, high archsimd.Uint8x32) uint64 {
-	var zero archsimd.Uint8x32
-	return ^(uint64(low.Equal(zero).ToBits()) | uint64(high.Equal(zero).ToBits())<<32)
-}
+func maskOf(low, high archsimd.Uint8x32) uint64 { return ^matches(low, high, archsimd.Uint8x32{}) }
 
 // passToEither goes to the block that holds Either's result, or past the last whole one.
 func passToEither(p []byte, one, other byte) (at int) {
@@ -55,7 +52,7 @@ func passToPair(p []byte, at int, before, c byte) int {
 	return at
 }
 
-// passToQuote goes from at towards Quote's result, as far as whole blocks take it.
+// passToQuote goes from at towards quote's result, as far as whole blocks take it.
 func passToQuote(p []byte, at int) int {
 	if at < 2 || !archsimd.X86.AVX2() {
 		return at
@@ -74,19 +71,33 @@ func passToQuote(p []byte, at int) int {
 	return at
 }
 
-func markBlocks(marks []Marks, p []byte, first, second, ignored byte) {
+func matches(low, high, wanted archsimd.Uint8x32) uint64 {
+	return uint64(low.Equal(wanted).ToBits()) | uint64(high.Equal(wanted).ToBits())<<32
+}
+
+// follow returns where in some whole blocks the value ends, or 0.
+func (p *place) follow(blocks []byte) int {
 	if !archsimd.X86.AVX2() {
-		markByWords(marks, p, first, second, ignored)
-		return
+		return p.followByWords(blocks)
 	}
-	one, other, forced := archsimd.BroadcastUint8x32(first), archsimd.BroadcastUint8x32(second), archsimd.BroadcastUint8x32(ignored)
-	for i := range marks {
-		block := (*[Block]byte)(p[i*Block : (i+1)*Block : (i+1)*Block])
-		low, high := archsimd.LoadUint8x32(block[:32]).Or(forced), archsimd.LoadUint8x32(block[32:]).Or(forced)
-		marks[i] = Marks{
-			uint64(low.Equal(one).ToBits()) | uint64(high.Equal(one).ToBits())<<32,
-			uint64(low.Equal(other).ToBits()) | uint64(high.Equal(other).ToBits())<<32,
+	quote, backslash := archsimd.BroadcastUint8x32('"'), archsimd.BroadcastUint8x32('\\')
+	opener, closer, toCurly := archsimd.BroadcastUint8x32('{'), archsimd.BroadcastUint8x32('}'), archsimd.BroadcastUint8x32(curly)
+	for at := 0; at <= len(blocks)-Block; at += Block {
+		block := (*[Block]byte)(blocks[at : at+Block : at+Block])
+		low, high := archsimd.LoadUint8x32(block[:32]), archsimd.LoadUint8x32(block[32:])
+		quotes := matches(low, high, quote) &^ p.passEscapes(matches(low, high, backslash))
+		if quotes == 0 && p.inString() {
+			continue
+		}
+		quoted := p.passQuotes(quotes)
+		low, high = low.Or(toCurly), high.Or(toCurly)
+		if opens, closes := matches(low, high, opener)&^quoted, matches(low, high, closer)&^quoted; !p.passBrackets(opens, closes) {
+			if end := p.findEnd(quotes, opens, closes); end > 0 {
+				archsimd.ClearAVXUpperBits()
+				return at + end
+			}
 		}
 	}
 	archsimd.ClearAVXUpperBits()
+	return 0
 }

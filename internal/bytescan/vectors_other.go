@@ -8,6 +8,4 @@ func passToPair(_ []byte, at int, _, _ byte) int { return at }
 
 func passToQuote(_ []byte, at int) int { return at }
 
-func markBlocks(marks []Marks, p []byte, first, second, ignored byte) {
-	markByWords(marks, p, first, second, ignored)
-}
+func (p *place) follow(blocks []byte) int { return p.followByWords(blocks) }

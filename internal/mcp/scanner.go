@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/chokepoint-operator/chokepoint/internal/buffer"
+	"github.com/chokepoint-operator/chokepoint/internal/bytescan"
 )
 
 const (
@@ -57,7 +58,7 @@ type scanner struct {
 	frames  []frame
 	stack   [4]frame
 	rule    rule
-	skipper skipper
+	skipper bytescan.Skipper
 	bare    bool
 	// memberAt is where the current member begins in held, with its comma, and tokenAt its name or value.
 	memberAt, tokenAt int
@@ -188,7 +189,7 @@ func (s *scanner) continueToken(p []byte) (int, error) {
 	if s.bare {
 		n, ended = skipBare(p)
 	} else {
-		n, ended = s.skipper.skip(p)
+		n, ended = s.skipper.Skip(p)
 	}
 	s.held.B = append(s.held.B, p[:n]...)
 	if !ended {
@@ -239,7 +240,7 @@ func (s *scanner) skim(p []byte) int {
 	if !s.canSkim() {
 		return 0
 	}
-	n, ended := s.skipper.skip(p)
+	n, ended := s.skipper.Skip(p)
 	if ended {
 		_ = s.endValue() // Only a rule can fail it.
 	}
