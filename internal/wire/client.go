@@ -111,9 +111,11 @@ func (c *Client) connect() (*Response, error) {
 			return nil, err
 		}
 		now := time.Now()
-		if lastUse := pooled.LastUseTime(); !lastUse.IsZero() && now.Sub(lastUse) > trustedIdle && !isQuiet(netConn(pooled.Conn())) {
-			c.pool.CloseConn(pooled)
-			continue
+		if lastUse := pooled.LastUseTime(); !lastUse.IsZero() && now.Sub(lastUse) > trustedIdle {
+			if _, quiet := peek(pooled.Conn()); !quiet {
+				c.pool.CloseConn(pooled)
+				continue
+			}
 		}
 		young := now.Sub(pooled.CreatedTime()) < maxConnectionAge
 		return &Response{client: c, conn: pooled.Conn(), http: fasthttp.AcquireResponse(), release: func(reuse bool) {

@@ -112,3 +112,13 @@ func (d *direction) call(fd uintptr) (done bool) {
 	}
 	return d.errno != unix.EAGAIN
 }
+
+// peekByte does not tell the scheduler either.
+func peekByte(fd uintptr) (int, error) {
+	var one byte
+	n, _, errno := unix.RawSyscall6(unix.SYS_RECVFROM, fd, uintptr(unsafe.Pointer(&one)), 1, unix.MSG_PEEK, 0, 0) //nolint:gosec // As package syscall does.
+	if errno != 0 {
+		return 0, errno
+	}
+	return int(n), nil //nolint:gosec // It is at most 1.
+}

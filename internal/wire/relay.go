@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	"github.com/chokepoint-operator/chokepoint/internal/buffer"
-	"github.com/chokepoint-operator/chokepoint/internal/bytescan"
 )
 
 const (
@@ -70,25 +69,11 @@ func (r *Relay) Start(x *Exchange, from *Response, mediaType string, rewriter Re
 // mustFlush holds an event back only while more has already arrived.
 func (r *Relay) mustFlush() bool { return len(r.out.B) >= wholeSize || r.events && r.from.Waiting() }
 
-// gathering says which reads may wait for more, so that a long reply takes few writes. Nobody can
-// use a part of a message, but neither an event nor the headers may wait behind the next.
-func (r *Relay) gathering() func(read []byte) bool {
-	switch {
-	case !r.events:
-		return always
-	case r.to != nil && (r.out == nil || len(r.out.B) == 0):
-		return withinLongLine
-	default:
-		return never
+func (r *Relay) gathering() gathering {
+	if r.events {
+		return arrivedOnly
 	}
-}
-
-func always([]byte) bool { return true }
-func never([]byte) bool  { return false }
-
-// withinLongLine leaves out short reads, so that a stream that falls silent seldom holds a buffer.
-func withinLongLine(read []byte) bool {
-	return len(read) >= 1<<10 && bytescan.Either(read, '\n', '\r') == len(read)
+	return wholePiece
 }
 
 func (r *Relay) rewrite(piece []byte, readErr error) (done bool, err error) {
@@ -190,9 +175,8 @@ func (b *relayBody) WriteTo(to io.Writer) (int64, error) {
 		if r.mustFlush() && r.flush(false) != nil {
 			return 0, ErrCallerGone
 		}
-		gathering := r.gathering()
 		r.mu.Unlock()
-		piece, readErr := r.from.next(gathering)
+		piece, readErr := r.from.next(r.gathering())
 		r.mu.Lock()
 		if r.out == nil {
 			r.out = buffer.Get()

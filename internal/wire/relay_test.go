@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"net"
@@ -178,5 +179,21 @@ func TestCallersWhoDoNotReadHoldLittleMemory(t *testing.T) {
 			live[i] = heap.Live()
 		}
 		require.Less(t, (live[1]-live[0])/further, eachAtMost)
+	})
+}
+
+func TestEventsThatCameBeforeABreakArePassedOn(t *testing.T) {
+	events := "data: whole\n\ndata: " + strings.Repeat("b", 3<<10)
+	overBothSchemes(t, func(w http.ResponseWriter, _ *http.Request) {
+		conn, _, _ := w.(http.Hijacker).Hijack()
+		defer conn.Close()
+		// The next chunk's size is there to be read, but never its data.
+		fmt.Fprintf(conn, "HTTP/1.1 200 OK\r\nContent-Type: %s\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n9\r\n", wire.EventStream, len(events), events)
+	}, func(t *testing.T, get func(string) *http.Response) {
+		response := get("")
+		defer response.Body.Close()
+		got, err := io.ReadAll(response.Body)
+		require.ErrorIs(t, err, io.ErrUnexpectedEOF)
+		require.Equal(t, events, string(got))
 	})
 }

@@ -28,6 +28,8 @@ type Response struct {
 	ctx     context.Context
 	disarm  func() bool
 	piece   []byte
+	// broken is a failed read that is yet to be reported.
+	broken error
 
 	complete, reusable bool
 }
@@ -80,12 +82,14 @@ func (r *Response) Waiting() bool { return !r.complete && r.reader.Buffered() ==
 
 // Next returns what has arrived of the body, which is valid until the next call. With the last
 // piece, which may be empty, it returns io.EOF.
-func (r *Response) Next() ([]byte, error) { return r.next(never) }
+func (r *Response) Next() ([]byte, error) { return r.next(oneRead) }
 
-// next goes on to fill the piece, for as long as gathers accepts what each read brings.
-func (r *Response) next(gathers func(read []byte) bool) ([]byte, error) {
+func (r *Response) next(gather gathering) ([]byte, error) {
 	if r.complete {
 		return nil, io.EOF
+	}
+	if r.broken != nil {
+		return nil, r.explain(r.broken)
 	}
 	// A stream may be silent for hours, and holds no large buffer meanwhile.
 	if r.Waiting() && r.http.Header.ContentLength() < 0 {
@@ -96,13 +100,17 @@ func (r *Response) next(gathers func(read []byte) bool) ([]byte, error) {
 		r.piece = takePiece(r.http.Header.ContentLength())
 	}
 	n, err := r.http.BodyStream().Read(r.piece)
-	for more := n; err == nil && n < len(r.piece) && gathers(r.piece[n-more:n]); n += more {
+	for more := n; err == nil && n < len(r.piece) && gather.goesOn(r, r.piece[n-more:n]); n += more {
 		more, err = r.http.BodyStream().Read(r.piece[n:])
 	}
-	if r.complete = err == io.EOF; err != nil && !r.complete { //nolint:errorlint // Read returns it bare.
+	if r.complete = err == io.EOF; err == nil || r.complete { //nolint:errorlint // Read returns it bare.
+		return r.piece[:n], err
+	}
+	if n == 0 || gather != arrivedOnly || r.ctx.Err() != nil {
 		return nil, r.explain(err)
 	}
-	return r.piece[:n], err
+	r.broken = err // What came before may hold whole events.
+	return r.piece[:n], nil
 }
 
 func (r *Response) explain(err error) error {

@@ -1,0 +1,29 @@
+package wire
+
+import (
+	"bufio"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestAnEventIsReadOnOnlyWithinALineOfWhichMoreHasArrived(t *testing.T) {
+	near, far, stop, err := directPair()
+	require.NoError(t, err)
+	defer stop()
+	from, line := &Response{conn: near, reader: bufio.NewReader(near)}, strings.Repeat("a", longRead)
+	goesOn := func(read string) bool { return arrivedOnly.goesOn(from, []byte(read)) }
+	require.False(t, goesOn(line))
+
+	_, err = far.Write([]byte("b"))
+	require.NoError(t, err)
+	require.Eventually(t, func() bool { return goesOn(line) }, time.Minute, time.Millisecond)
+	require.False(t, goesOn(line+"\n"))
+	require.False(t, goesOn(line+"\r"))
+	next, err := from.reader.ReadByte()
+	require.NoError(t, err)
+	require.EqualValues(t, 'b', next, "looking takes nothing")
+	require.False(t, goesOn(line))
+}
