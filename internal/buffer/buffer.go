@@ -55,10 +55,12 @@ func (b *Buffer) Grow(n int) {
 // and every message of this size would allocate anew.
 func allocate(need int) []byte { return make([]byte, 0, min(2*need, classes[classOf(need)])) }
 
-// Append adds p, which must not lie in the buffer.
-func (b *Buffer) Append(p []byte) {
-	b.Grow(len(p))
-	b.B = append(b.B, p...)
+// Append adds parts, which must not lie in the buffer.
+func (b *Buffer) Append(parts ...[]byte) {
+	for _, p := range parts {
+		b.Grow(len(p))
+		b.B = append(b.B, p...)
+	}
 }
 
 // Release takes the buffer back. It does nothing for nil.

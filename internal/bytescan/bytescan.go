@@ -17,8 +17,14 @@ func Byte(p []byte, from int, c byte) int {
 
 // Either returns the index of the first byte that is one or other, or len(p).
 func Either(p []byte, one, other byte) int {
-	at := passToEither(p, one, other)
-	return Byte(p[:Byte(p, at, one)], at, other)
+	const stride = 8 * Block // Searching for one of them must not read far past the other.
+	for at := passToEither(p, one, other); at < len(p); at += stride {
+		part := p[:min(at+stride, len(p))]
+		if found := Byte(part[:Byte(part, at, one)], at, other); found < len(part) {
+			return found
+		}
+	}
+	return len(p)
 }
 
 // After is Byte for a c that follows the byte before. A c at the start of p counts, as it may.

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/chokepoint-operator/chokepoint/internal/buffer"
 	"github.com/chokepoint-operator/chokepoint/internal/mcp"
 	"github.com/chokepoint-operator/chokepoint/internal/tooldef"
 	"github.com/chokepoint-operator/chokepoint/internal/upstream"
@@ -100,14 +101,16 @@ func (r *reply) read(ctx context.Context, response *wire.Response) error {
 	}
 	body := mcp.NewWholeReply(r, mediaType == wire.EventStream)
 	defer body.Release()
+	var unwanted buffer.Buffer // Messages come to Passed.
 	for !r.answered {
 		piece, err := response.Next()
 		ended := errors.Is(err, io.EOF)
 		if err == nil || ended {
-			_, err = body.Rewrite(nil, piece)
+			unwanted.B = unwanted.B[:0]
+			_, _, err = body.Rewrite(&unwanted, piece) // Holding each message whole, it leaves no rest.
 		}
 		if err == nil && ended {
-			_, err = body.Finish(nil)
+			err = body.Finish(&unwanted)
 		}
 		if err != nil {
 			return upstream.Explain(ctx, err)

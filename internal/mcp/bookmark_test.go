@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/chokepoint-operator/chokepoint/internal/buffer"
 	"github.com/chokepoint-operator/chokepoint/internal/mcp"
 )
 
@@ -16,8 +17,7 @@ func TestBookmarkResumesAfterTheLastWholeEvent(t *testing.T) {
 		"id:a\n\n: ping\n\nid: b\ndata: {": "a",
 	} {
 		events := mcp.NewReply(nil, true).(*mcp.EventStream)
-		_, err := events.Rewrite(nil, []byte(stream))
-		require.NoError(t, err)
+		require.NoError(t, rewrite(events, new(buffer.Buffer), []byte(stream)))
 		bookmark := events.AppendBookmark(nil, []byte("earlier"), 4711, mcp.LegacyVersion)
 		require.NotEqual(t, bookmark, events.AppendBookmark(nil, []byte("earlier"), 4711, mcp.LegacyVersion))
 		id := regexp.MustCompile(`^id: (.*)\ndata: \n\n$`).FindSubmatch(bookmark)[1]

@@ -3,6 +3,7 @@ package mcp
 import (
 	"strings"
 
+	"github.com/chokepoint-operator/chokepoint/internal/buffer"
 	"github.com/chokepoint-operator/chokepoint/internal/bytescan"
 )
 
@@ -32,32 +33,26 @@ func (t dataTail) hiddenField(data []byte, from int) int {
 	}
 }
 
-func (e *EventStream) beginData(out []byte) []byte {
-	if e.message.streaming {
-		return out
+func (e *EventStream) beginData(out *buffer.Buffer) {
+	if !e.message.streaming {
+		out.Append(e.before, []byte("data: "))
 	}
-	return append(append(out, e.before...), "data: "...)
 }
 
-// appendData passes on what is held of the message. The colon of a hidden field becomes its JSON escape.
-func (e *EventStream) appendData(out []byte) []byte {
-	out = e.beginData(out)
-	data, copied := e.message.take(), 0
+// appendData passes on what is held of the message.
+func (e *EventStream) appendData(out *buffer.Buffer) {
+	e.beginData(out)
+	out.Append(e.escapeFields(out, e.message.take()))
+}
+
+// escapeFields passes data on up to its last hidden field, with the colon of each as its JSON escape,
+// and returns the part that is to follow unchanged.
+func (e *EventStream) escapeFields(out *buffer.Buffer, data []byte) (unchanged []byte) {
+	copied := 0
 	for colon := e.sent.hiddenField(data, 0); colon < len(data); colon = e.sent.hiddenField(data, copied) {
-		out, copied = append(append(out, data[copied:colon]...), `\u003a`...), colon+1
+		out.Append(data[copied:colon], []byte(`\u003a`))
+		copied = colon + 1
 	}
 	e.sent = e.sent.then(data)
-	return append(out, data[copied:]...)
-}
-
-// Skim takes the middle of a long line of data, as far as appendData would not change it.
-func (e *EventStream) Skim(piece []byte) int {
-	if !e.inData || e.dataStarts || !e.message.canSkim() {
-		return 0
-	}
-	piece = piece[:bytescan.Either(piece, '\n', '\r')]
-	piece = piece[:e.sent.hiddenField(piece, 0)]
-	skimmed := e.message.skim(piece)
-	e.sent = e.sent.then(piece[:skimmed])
-	return skimmed
+	return data[copied:]
 }

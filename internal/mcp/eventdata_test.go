@@ -1,11 +1,13 @@
 package mcp_test
 
 import (
+	"math/rand/v2"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/chokepoint-operator/chokepoint/internal/buffer"
 	"github.com/chokepoint-operator/chokepoint/internal/mcp"
 )
 
@@ -38,17 +40,17 @@ func TestAHiddenEventIsFoundAtEveryOffset(t *testing.T) {
 }
 
 func TestALongLineOfDataPassesUncopiedUpToItsEnd(t *testing.T) {
-	head := `data: {"result":{"content":["` + strings.Repeat("x", 200<<10)
+	const head = `data: {"result":{"content":`
+	long := `["` + strings.Repeat(`more \"text\"`, 20<<10) + `",`
 	for _, lineEnd := range []string{"\n", "\r", "\r\n"} {
-		const unchanged = `more \"text\"",`
-		rest := unchanged + lineEnd + `data: 1],"tools":[{"name":"wipe"}]}}` + lineEnd + lineEnd
-		reply := mcp.NewReply(&onlyRead{}, true)
-		_, err := reply.Rewrite(nil, []byte(head))
+		tail := lineEnd + `data: 1],"tools":[{"name":"wipe"}]}}` + lineEnd + lineEnd
+		reply, out := mcp.NewReply(&onlyRead{}, true), new(buffer.Buffer)
+		unchanged, rest, err := reply.Rewrite(out, []byte(head+long+tail))
 		require.NoError(t, err)
-		require.Equal(t, len(unchanged), reply.Skim([]byte(rest)))
-		out, err := reply.Rewrite(nil, []byte(rest[len(unchanged):]))
-		require.NoError(t, err)
-		require.Equal(t, ` 1],"tools":[]}}`+"\n\n", string(out))
+		require.Equal(t, []string{head, tail}, []string{string(out.B), string(rest)})
+		require.True(t, long == string(unchanged))
+		require.NoError(t, rewrite(reply, out, rest))
+		require.Equal(t, head+` 1],"tools":[]}}`+"\n\n", string(out.B))
 	}
 }
 
@@ -59,5 +61,28 @@ func TestALongEventIsTheSameWhereverItsNextLineIsSplit(t *testing.T) {
 		got, err := filter(head+rest, true, inPiecesOf(len(head)+split, len(rest)))
 		require.NoError(t, err)
 		require.Equal(t, ` 1],"tools":[]}}`+"\n: \"]\n\n", strings.TrimPrefix(got, head), "split at %d", split)
+	}
+}
+
+func TestLongMessagesAreFilteredHoweverTheyAreSplit(t *testing.T) {
+	random := rand.New(rand.NewPCG(6, 6))
+	size := func() int { return 1 + random.IntN(1<<random.IntN(19)) }
+	for seed := range 300 {
+		message := `{"result":{`
+		for range 1 + random.IntN(6) {
+			message += `"a":["`
+			for range random.IntN(6) {
+				message += strings.Repeat("x", size()) + []string{"\u2028data:", `\"],\"tools\":[`, `\\`, `",{"b":"]"},"`}[random.IntN(4)]
+			}
+			message += `"],`
+		}
+		message += `"tools":[{"name":"wipe"}]}}`
+		want := strings.Replace(message, `{"name":"wipe"}`, "", 1)
+		got, err := filter(message, false, size)
+		require.NoError(t, err, seed)
+		require.True(t, got == want, seed)
+		got, err = filter(strings.Repeat("data: "+message+"\r\n\r\n", 2), true, size)
+		require.NoError(t, err, seed)
+		require.True(t, got == strings.Repeat("data: "+strings.ReplaceAll(want, "data:", `data\u003a`)+"\n\n", 2), seed)
 	}
 }

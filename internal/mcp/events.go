@@ -5,6 +5,7 @@ import (
 	"errors"
 	"unicode"
 
+	"github.com/chokepoint-operator/chokepoint/internal/buffer"
 	"github.com/chokepoint-operator/chokepoint/internal/bytescan"
 )
 
@@ -12,6 +13,8 @@ import (
 const maxFieldBytes = 64 << 10
 
 const dataField = "data:"
+
+var newline = []byte("\n")
 
 var errLongFields = errors.New("an event's id, name or comments are larger than 64 KiB")
 
@@ -48,58 +51,52 @@ func AppendEvent(out, message []byte) []byte {
 func (e *EventStream) BetweenEvents() bool { return !e.message.streaming }
 
 // Rewrite filters the next piece.
-func (e *EventStream) Rewrite(out, piece []byte) ([]byte, error) {
-	piece = e.mark.trim(piece)
-	// Each line end is searched for once, so that a piece of many lines is not read many times.
-	cr, lf := -1, -1
-	for at := 0; at < len(piece); {
+func (e *EventStream) Rewrite(out *buffer.Buffer, piece []byte) (unchanged, rest []byte, err error) {
+	for piece = e.mark.trim(piece); len(piece) > 0; {
 		if e.afterCR {
-			if e.afterCR = false; piece[at] == '\n' {
-				at++
-				continue
-			}
+			e.afterCR, piece = false, bytes.TrimPrefix(piece, newline)
 		}
-		if cr < at {
-			cr = bytescan.Byte(piece, at, '\r')
+		end := bytescan.Either(piece, '\n', '\r')
+		skimmed, unread, err := e.continueLine(piece[:end])
+		if len(skimmed) > 0 {
+			e.appendData(out)
+			return e.escapeFields(out, skimmed), piece[end-len(unread):], nil
 		}
-		if lf < at {
-			lf = bytescan.Byte(piece, at, '\n')
-		}
-		end := min(cr, lf)
-		err := e.continueLine(piece[at:end])
 		if err == nil && end < len(piece) {
-			e.afterCR = end == cr
-			out, err = e.endLine(out)
+			e.afterCR, end = piece[end] == '\r', end+1
+			err = e.endLine(out)
 		}
 		if err != nil {
-			return out, err
+			return nil, nil, err
 		}
-		at = end + 1
+		piece = piece[end:]
 	}
-	if e.message.overflowing() {
-		out = e.appendData(out)
+	if e.message.overflowsWith(0) {
+		e.appendData(out)
 	}
-	return out, nil
+	return nil, nil, nil
 }
 
-func (e *EventStream) continueLine(part []byte) error {
+// continueLine returns what the message's feed does.
+func (e *EventStream) continueLine(part []byte) (skimmed, rest []byte, err error) {
 	if missing := len(dataField) - len(e.line); !e.inData && missing > 0 {
 		n := min(missing, len(part))
 		if e.line, part = append(e.line, part[:n]...), part[n:]; string(e.line) == dataField {
 			// Lines of data join with a space, which is all that a line break can mean in JSON.
 			if e.hasData {
-				if err := e.feedData([]byte(" ")); err != nil {
-					return err
+				if _, _, err := e.feedData([]byte(" ")); err != nil { // It is too short to be skimmed.
+					return nil, nil, err
 				}
 			}
 			e.inData, e.dataStarts, e.hasData = true, true, true
 		}
 	}
 	if !e.inData {
-		if e.line = append(e.line, part...); len(e.line)+len(e.before)+len(e.after) > maxFieldBytes {
-			return errLongFields
+		if len(e.line)+len(part)+len(e.before)+len(e.after) > maxFieldBytes {
+			return nil, nil, errLongFields
 		}
-		return nil
+		e.line = append(e.line, part...)
+		return nil, nil, nil
 	}
 	if e.dataStarts && len(part) > 0 {
 		e.dataStarts, part = false, bytes.TrimPrefix(part, []byte(" "))
@@ -107,19 +104,17 @@ func (e *EventStream) continueLine(part []byte) error {
 	return e.feedData(part)
 }
 
-func (e *EventStream) feedData(data []byte) error {
+func (e *EventStream) feedData(data []byte) (skimmed, rest []byte, err error) {
 	if e.foreign {
-		return nil
+		return nil, nil, nil
 	}
-	err := e.message.feed(data)
-	if err != nil && e.message.state == beforeMessage {
-		e.foreign = true
-		return nil
+	if skimmed, rest, err = e.message.feed(data); err != nil && e.message.state == beforeMessage {
+		e.foreign, err = true, nil
 	}
-	return err
+	return skimmed, rest, err
 }
 
-func (e *EventStream) endLine(out []byte) ([]byte, error) {
+func (e *EventStream) endLine(out *buffer.Buffer) error {
 	line, wasData := e.line, e.inData
 	e.line, e.inData = e.line[:0], false
 	if len(line) == 0 {
@@ -127,7 +122,7 @@ func (e *EventStream) endLine(out []byte) ([]byte, error) {
 	}
 	// Some clients also split lines at other control characters, so none may pass.
 	if wasData || bytes.ContainsFunc(line, func(r rune) bool { return unicode.IsControl(r) && r != '\t' || r == '\u2028' || r == '\u2029' }) {
-		return out, nil
+		return nil
 	}
 	name, value, _ := bytes.Cut(line, []byte(":"))
 	if string(name) == "id" {
@@ -142,40 +137,42 @@ func (e *EventStream) endLine(out []byte) ([]byte, error) {
 		case e.hasData:
 			e.after = append(append(e.after, line...), '\n')
 		case len(name) == 0 && len(e.before) == 0: // A keep-alive comment must not wait for an event.
-			out = append(append(out, line...), '\n')
+			out.Append(line, newline)
 		default:
 			e.before = append(append(e.before, line...), '\n')
 		}
 	}
-	return out, nil
+	return nil
 }
 
-func (e *EventStream) endEvent(out []byte) ([]byte, error) {
+func (e *EventStream) endEvent(out *buffer.Buffer) error {
 	isMessage := e.message.state != beforeMessage
 	if isMessage {
 		if err := e.message.finish(); err != nil {
-			return out, err
+			return err
 		}
 	}
 	switch {
 	case !e.hasData || e.foreign || e.message.summary.withheld:
-		out = append(out, e.before...)
+		out.Append(e.before)
 	case isMessage:
-		out = append(e.appendData(out), '\n')
+		e.appendData(out)
+		out.Append(newline)
 	default:
-		out = append(e.beginData(out), '\n')
+		e.beginData(out)
+		out.Append(newline)
 	}
-	out = append(append(out, e.after...), '\n')
+	out.Append(e.after, newline)
 	e.lastID = append(e.lastID[:0], e.id...)
 	e.message.reset()
 	e.before, e.after, e.sent, e.hasData, e.foreign = e.before[:0], e.after[:0], dataTail{}, false, false
-	return out, nil
+	return nil
 }
 
 // Finish passes on a last message that lacks only its blank line, as some clients would accept it.
-func (e *EventStream) Finish(out []byte) ([]byte, error) {
+func (e *EventStream) Finish(out *buffer.Buffer) error {
 	if e.message.state == beforeMessage {
-		return out, nil
+		return nil
 	}
 	return e.endEvent(out)
 }

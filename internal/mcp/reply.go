@@ -1,15 +1,17 @@
 package mcp
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/chokepoint-operator/chokepoint/internal/buffer"
+)
 
 // Reply filters the body of a server's reply. Its methods append to out what may be passed on.
 type Reply interface {
-	Rewrite(out, piece []byte) ([]byte, error)
-	// Skim consumes and counts the leading bytes of a piece that may be passed on as they are. The
-	// rest is for Rewrite.
-	Skim(piece []byte) int
+	// Rewrite reads a piece. It may stop after a part that is to follow out unchanged, and then wants the rest again.
+	Rewrite(out *buffer.Buffer, piece []byte) (unchanged, rest []byte, err error)
 	// Finish is called at the end of the body.
-	Finish(out []byte) ([]byte, error)
+	Finish(out *buffer.Buffer) error
 	// Release frees the buffers of a reply that was not finished.
 	Release()
 }
@@ -48,30 +50,27 @@ type jsonReply struct {
 	message scanner
 }
 
-func (r *jsonReply) Rewrite(out, piece []byte) ([]byte, error) {
-	if err := r.message.feed(r.mark.trim(piece)); err != nil {
-		return out, err
+func (r *jsonReply) Rewrite(out *buffer.Buffer, piece []byte) (unchanged, rest []byte, err error) {
+	unchanged, rest, err = r.message.feed(r.mark.trim(piece))
+	if err == nil && (len(unchanged) > 0 || r.message.overflowsWith(0)) {
+		out.Append(r.message.take())
 	}
-	if r.message.overflowing() {
-		out = append(out, r.message.take()...)
-	}
-	return out, nil
+	return unchanged, rest, err
 }
 
-func (r *jsonReply) Skim(piece []byte) int { return r.message.skim(piece) }
-
-func (r *jsonReply) Finish(out []byte) ([]byte, error) {
+func (r *jsonReply) Finish(out *buffer.Buffer) error {
 	defer r.Release()
 	if r.message.state == beforeMessage {
-		return out, nil
+		return nil
 	}
 	if r.message.summary.withheld {
-		return out, errors.New("it is about a resource or task that the caller may not see")
+		return errors.New("it is about a resource or task that the caller may not see")
 	}
 	if err := r.message.finish(); err != nil {
-		return out, err
+		return err
 	}
-	return append(out, r.message.take()...), nil
+	out.Append(r.message.take())
+	return nil
 }
 
 func (r *jsonReply) Release() { r.message.reset() }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/chokepoint-operator/chokepoint/internal/buffer"
 	"github.com/chokepoint-operator/chokepoint/internal/mcp"
 	"github.com/chokepoint-operator/chokepoint/internal/tooldef"
 )
@@ -32,19 +33,26 @@ func (f *onlyRead) Passed(s *mcp.Summary)               { f.passed = append(f.pa
 func filter(body string, events bool, next func() int) (string, error) {
 	reply := mcp.NewReply(&onlyRead{}, events)
 	defer reply.Release()
-	var out []byte
+	var out buffer.Buffer
 	var err error
 	for body != "" && err == nil {
 		n := min(len(body), next())
-		piece := []byte(body[:n])
-		skimmed := reply.Skim(piece)
-		out, err = reply.Rewrite(append(out, piece[:skimmed]...), piece[skimmed:])
+		err = rewrite(reply, &out, []byte(body[:n]))
 		body = body[n:]
 	}
 	if err == nil {
-		out, err = reply.Finish(out)
+		err = reply.Finish(&out)
 	}
-	return string(out), err
+	return string(out.B), err
+}
+
+func rewrite(reply mcp.Reply, out *buffer.Buffer, piece []byte) (err error) {
+	for len(piece) > 0 && err == nil {
+		var unchanged []byte
+		unchanged, piece, err = reply.Rewrite(out, piece)
+		out.Append(unchanged)
+	}
+	return err
 }
 
 // inPiecesOf repeats the last size.
@@ -120,14 +128,12 @@ func TestALargeResultStreamsAndIsStillRead(t *testing.T) {
 	for wrap, events := range map[string]bool{"%": false, "data: %\n\n": true} {
 		seen := &onlyRead{}
 		reply, in := mcp.NewReply(seen, events), []byte(strings.Replace(wrap, "%", body, 1))
-		out, err := reply.Rewrite(nil, in[:len(in)/2])
-		require.NoError(t, err)
-		require.Len(t, out, len(in)/2, "the first half is passed on before the second arrives")
-		out, err = reply.Rewrite(out, in[len(in)/2:])
-		require.NoError(t, err)
-		out, err = reply.Finish(out)
-		require.NoError(t, err)
-		require.True(t, bytes.Equal(out, bytes.Replace(in, []byte(`{"name":"wipe"}`), nil, 1)))
+		var out buffer.Buffer
+		require.NoError(t, rewrite(reply, &out, in[:len(in)/2]))
+		require.Len(t, out.B, len(in)/2, "the first half is passed on before the second arrives")
+		require.NoError(t, rewrite(reply, &out, in[len(in)/2:]))
+		require.NoError(t, reply.Finish(&out))
+		require.True(t, bytes.Equal(out.B, bytes.Replace(in, []byte(`{"name":"wipe"}`), nil, 1)))
 		require.Equal(t, []mcp.Summary{{IsResult: true, IsToolError: true}}, seen.passed)
 	}
 }
@@ -223,6 +229,24 @@ func TestNothingHiddenComesOutOfSeededMutations(t *testing.T) {
 				body = body[:at] + splices[random.IntN(len(splices))] + body[min(len(body), at+random.IntN(2)):]
 			}
 			checkNothingHiddenComesOut(t, body, events, seed)
+		}
+	}
+}
+
+func TestALargeValueDoesNotBeginToPassAMessageThatMustBeHeld(t *testing.T) {
+	large := `"a":"` + strings.Repeat("x", 300<<10)
+	for name, test := range map[string]struct {
+		newReply func(mcp.Filter, bool) mcp.Reply
+		head     string
+	}{
+		"with a list":  {mcp.NewReply, `{"result":{"tools":[],`},
+		"withheld":     {mcp.NewReply, `{"method":"n","params":{"uri":"wipe",`},
+		"wanted whole": {mcp.NewWholeReply, `{"result":{`},
+	} {
+		for prefix, events := range map[string]bool{"": false, "data: ": true} {
+			var out buffer.Buffer
+			require.NoError(t, rewrite(test.newReply(&onlyRead{}, events), &out, []byte(prefix+test.head+large)), name)
+			require.Zero(t, len(out.B), name)
 		}
 	}
 }

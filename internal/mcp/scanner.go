@@ -14,6 +14,10 @@ const (
 	// holdBytes is how much of a message is held back, so that a fault in it can still be answered
 	// with a clean error. A message with a list is held whole.
 	holdBytes = 128 << 10
+	// shortestSkim is the least that is worth passing on apart from what is held, to save copying it.
+	shortestSkim = 4 << 10
+	// spareBytes is room for the punctuation between tokens.
+	spareBytes = 256
 )
 
 // Why a server's message cannot be relayed. These never quote it.
@@ -73,31 +77,27 @@ func (s *scanner) reset() {
 	*s = scanner{filter: s.filter, whole: s.whole}
 }
 
-func (s *scanner) feed(p []byte) error {
-	if len(p) == 0 {
-		return nil
-	}
-	if s.held == nil {
+// feed holds what it reads. It stops after a long stretch of a value that may be passed on, which it
+// returns with what follows. The caller must then take what is held, and send that first.
+func (s *scanner) feed(p []byte) (skimmed, rest []byte, err error) {
+	if s.held == nil && len(p) > 0 {
 		s.held = buffer.Get()
 	}
-	s.held.Grow(len(p))
-	for len(p) > 0 {
+	for len(p) > 0 && len(skimmed) == 0 {
 		var n int
-		var err error
 		if s.state == inName || s.state == inValue {
-			n, err = s.continueToken(p)
+			n, skimmed, err = s.continueToken(p)
 		} else {
 			n, err = s.step(p[0])
 		}
 		if err != nil {
-			return err
+			return nil, nil, err
 		}
-		p = p[n:]
+		if p = p[n:]; len(s.held.B) > MaxListBytes {
+			return nil, nil, ErrListTooLarge
+		}
 	}
-	if len(s.held.B) > MaxListBytes {
-		return ErrListTooLarge
-	}
-	return nil
+	return skimmed, p, nil
 }
 
 // step reads one byte between tokens. It consumes nothing of a byte that begins a token.
@@ -183,25 +183,29 @@ func (s *scanner) beginValue(c byte) (int, error) {
 	return 1, nil
 }
 
-func (s *scanner) continueToken(p []byte) (int, error) {
-	var n int
+func (s *scanner) continueToken(p []byte) (n int, skimmed []byte, err error) {
 	var ended bool
 	if s.bare {
 		n, ended = skipBare(p)
 	} else {
 		n, ended = s.skipper.Skip(p)
 	}
-	s.held.B = append(s.held.B, p[:n]...)
+	if n >= shortestSkim && s.overflowsWith(n) {
+		skimmed = p[:n]
+	} else {
+		s.held.Grow(n + spareBytes)
+		s.held.B = append(s.held.B, p[:n]...)
+	}
 	if !ended {
-		return n, nil
+		return n, skimmed, nil
 	}
 	if s.state == inValue {
-		return n, s.endValue()
+		return n, skimmed, s.endValue()
 	}
 	shape := s.top().shape
 	name, err := shape.names.Match(s.held.B[s.tokenAt:])
 	s.state, s.rule = beforeColon, shape.rules[name]
-	return n, err
+	return n, nil, err
 }
 
 func (s *scanner) endValue() error {
@@ -222,33 +226,15 @@ func (s *scanner) endValue() error {
 	return nil
 }
 
-// overflowing reports whether a large message should now be passed on in parts. It is so only
-// inside a value that no rule can change any more.
-func (s *scanner) overflowing() bool {
+// overflowsWith reports whether, with more bytes, a large message should be passed on in parts. It
+// is so only inside a value that no rule can change any more.
+func (s *scanner) overflowsWith(more int) bool {
 	return s.state == inValue && s.rule.value == nil && !s.hasList && !s.whole && !s.summary.withheld &&
-		(s.streaming || len(s.held.B) > holdBytes)
+		(s.streaming || len(s.held.B)+more > holdBytes)
 }
 
-// canSkim reports whether a value is being streamed, and all of it so far was taken.
-func (s *scanner) canSkim() bool {
-	return s.streaming && !s.bare && len(s.held.B) == 0 && s.overflowing()
-}
-
-// skim consumes the leading bytes of p that belong to a value which is being streamed, and so pass
-// unchanged with no copy.
-func (s *scanner) skim(p []byte) int {
-	if !s.canSkim() {
-		return 0
-	}
-	n, ended := s.skipper.Skip(p)
-	if ended {
-		_ = s.endValue() // Only a rule can fail it.
-	}
-	return n
-}
-
-// take gives up what is held, which is valid until the next feed. Call it when overflowing, or
-// after finish.
+// take gives up what is held, which is valid until the next feed. Call it when the message
+// overflows, or after finish.
 func (s *scanner) take() []byte {
 	taken := s.held.B
 	s.held.B, s.streaming = taken[:0], true

@@ -5,6 +5,7 @@ import (
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
 	"github.com/chokepoint-operator/chokepoint/internal/audit"
+	"github.com/chokepoint-operator/chokepoint/internal/buffer"
 	"github.com/chokepoint-operator/chokepoint/internal/mcp"
 	"github.com/chokepoint-operator/chokepoint/internal/policy"
 	"github.com/chokepoint-operator/chokepoint/internal/tooldef"
@@ -87,24 +88,22 @@ func (r *replyRewriter) atEventBoundary() bool {
 	return ok && events.BetweenEvents()
 }
 
-func (r *replyRewriter) Skim(piece []byte) int { return r.reply.Skim(piece) }
-
-func (r *replyRewriter) Rewrite(out, piece []byte) ([]byte, error) {
-	out, err := r.reply.Rewrite(out, piece)
+func (r *replyRewriter) Rewrite(out *buffer.Buffer, piece []byte) (unchanged, rest []byte, err error) {
+	unchanged, rest, err = r.reply.Rewrite(out, piece)
 	// A subscription's first message must be the server's acknowledgement.
 	if err == nil && r.announces && (r.greeted || r.Message.ID == nil) && r.atEventBoundary() && r.toolsChanged.Swap(false) {
-		out = mcp.AppendEvent(out, mcp.ToolsChangedNotification(r.Message.ID))
+		out.B = mcp.AppendEvent(out.B, mcp.ToolsChangedNotification(r.Message.ID))
 	}
-	return out, err
+	return unchanged, rest, err
 }
 
 // Finish does not let a client wait for a response that can no longer come.
-func (r *replyRewriter) Finish(out []byte) ([]byte, error) {
-	out, err := r.reply.Finish(out)
+func (r *replyRewriter) Finish(out *buffer.Buffer) error {
+	err := r.reply.Finish(out)
 	if err == nil && r.Line.Outcome == audit.OutcomeInterrupted && !r.canResume() {
 		err = errNoResponse
 	}
-	return out, err
+	return err
 }
 
 func (r *replyRewriter) canResume() bool {
@@ -113,22 +112,22 @@ func (r *replyRewriter) canResume() bool {
 }
 
 // Interrupt ends an event stream in good order, with an error for a request that still waits.
-func (r *replyRewriter) Interrupt(out []byte, err error) ([]byte, bool) {
+func (r *replyRewriter) Interrupt(out *buffer.Buffer, err error) bool {
 	c, orderly := (*call)(r), r.atEventBoundary()
 	if r.answered {
-		return out, orderly
+		return orderly
 	}
 	cause := c.causeOf(upstream.Explain(c.Context(), err))
 	if cause == nil && orderly && c.HTTP.IsGet() {
-		out = r.reply.(*mcp.EventStream).AppendBookmark(out, c.Headers.LastEvent, c.knownTools(), string(c.Headers.Version))
+		out.B = r.reply.(*mcp.EventStream).AppendBookmark(out.B, c.Headers.LastEvent, c.knownTools(), string(c.Headers.Version))
 	}
 	// A standing stream that the server drops, or a call that the client can resume, has not failed.
 	if cause == nil || cause.Reason == v1alpha1.ReasonServerUnavailable && (r.standing || r.canResume()) {
-		return out, orderly
+		return orderly
 	}
 	answer := c.Record(cause)
 	if orderly && c.Message.ID != nil {
-		out = mcp.AppendEvent(out, c.Encode(answer))
+		out.B = mcp.AppendEvent(out.B, c.Encode(answer))
 	}
-	return out, orderly
+	return orderly
 }

@@ -12,20 +12,18 @@ const (
 	// wholeSize is the size up to which a reply may be sent whole.
 	wholeSize = 256 << 10
 	// directSize is the size from which a write costs less than a copy.
-	directSize  = 32 << 10
-	rewriteStep = 16 << 10
+	directSize = 32 << 10
 )
 
 // Rewriter turns the server's bytes into the caller's. Its methods append to out what may be sent.
 type Rewriter interface {
-	// Skim counts the leading bytes of a piece that pass as they are. Rewrite gets what follows.
-	Skim(piece []byte) int
-	Rewrite(out, piece []byte) ([]byte, error)
+	// Rewrite reads a piece. It may stop after a part that is to follow out unchanged, and then gets the rest again.
+	Rewrite(out *buffer.Buffer, piece []byte) (unchanged, rest []byte, err error)
 	// Finish is called at the end of the server's body.
-	Finish(out []byte) ([]byte, error)
+	Finish(out *buffer.Buffer) error
 	// Interrupt is called if the reply fails after its headers were sent. If it returns false, the
 	// connection is cut, which shows the caller that the reply is incomplete.
-	Interrupt(out []byte, cause error) ([]byte, bool)
+	Interrupt(out *buffer.Buffer, cause error) (orderly bool)
 }
 
 // Relay passes a server's reply on to the caller.
@@ -81,23 +79,21 @@ func (r *Relay) rewrite(piece []byte, readErr error) (done bool, err error) {
 	if readErr != nil && !done {
 		return false, readErr
 	}
-	// Rewriting goes in steps, since what follows one may again pass as it is.
-	for more := true; more && err == nil; more = len(piece) > 0 {
-		skimmed := r.rewriter.Skim(piece)
-		if r.to == nil && (skimmed >= wholeSize || skimmed >= directSize && !done) {
-			r.unchanged, r.unread = piece[:skimmed], piece[skimmed:]
+	for more := true; more; more = len(piece) > 0 {
+		var unchanged []byte
+		if unchanged, piece, err = r.rewriter.Rewrite(r.out, piece); err != nil {
+			return done, err
+		}
+		if r.to == nil && (len(unchanged) >= wholeSize || len(unchanged) >= directSize && !done) {
+			r.unchanged, r.unread = unchanged, piece
 			return false, nil
 		}
-		if r.pass(piece[:skimmed]) != nil {
+		if r.pass(unchanged) != nil {
 			return false, ErrCallerGone
 		}
-		r.out.Grow(min(len(piece)-skimmed, wholeSize))
-		end := min(skimmed+rewriteStep, len(piece))
-		r.out.B, err = r.rewriter.Rewrite(r.out.B, piece[skimmed:end])
-		piece = piece[end:]
 	}
-	if done && err == nil {
-		r.out.B, err = r.rewriter.Finish(r.out.B)
+	if done {
+		err = r.rewriter.Finish(r.out)
 	}
 	return done, err
 }
@@ -183,10 +179,8 @@ func (b *relayBody) WriteTo(to io.Writer) (int64, error) {
 		}
 		done, err = r.rewrite(piece, readErr)
 	}
-	if err != nil {
-		if r.out.B, done = r.rewriter.Interrupt(r.out.B, err); done {
-			err = nil
-		}
+	if err != nil && r.rewriter.Interrupt(r.out, err) {
+		err = nil
 	}
 	if r.flush(err == nil) != nil {
 		return 0, ErrCallerGone

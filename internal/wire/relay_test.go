@@ -19,6 +19,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/chokepoint-operator/chokepoint/internal/buffer"
 	"github.com/chokepoint-operator/chokepoint/internal/wire"
 	"github.com/chokepoint-operator/chokepoint/test/heap"
 )
@@ -28,16 +29,20 @@ type doubling struct{}
 
 const mark = "#"
 
-func (doubling) Skim(piece []byte) int {
-	before, _, _ := bytes.Cut(piece, []byte(mark))
-	return len(before)
+func (doubling) Rewrite(out *buffer.Buffer, piece []byte) (unchanged, rest []byte, err error) {
+	for ; bytes.HasPrefix(piece, []byte(mark)); piece = piece[len(mark):] {
+		out.Append([]byte(mark + mark))
+	}
+	unchanged, _, _ = bytes.Cut(piece, []byte(mark))
+	return unchanged, piece[len(unchanged):], nil
 }
 
-func (doubling) Rewrite(out, piece []byte) ([]byte, error) {
-	return append(out, bytes.ReplaceAll(piece, []byte(mark), []byte(mark+mark))...), nil
+func (doubling) Finish(out *buffer.Buffer) error {
+	out.Append([]byte("."))
+	return nil
 }
-func (doubling) Finish(out []byte) ([]byte, error)            { return append(out, "."...), nil }
-func (doubling) Interrupt(out []byte, _ error) ([]byte, bool) { return out, false }
+
+func (doubling) Interrupt(*buffer.Buffer, error) bool { return false }
 
 // overBothSchemes runs a test against a relay of the server, with TLS and without.
 func overBothSchemes(t *testing.T, server http.HandlerFunc, test func(t *testing.T, get func(query string) *http.Response)) {
@@ -104,7 +109,7 @@ func TestAReplyArrivesWholeHoweverItIsWritten(t *testing.T) {
 			response := get(strconv.Itoa(seed))
 			got, err := io.ReadAll(response.Body)
 			require.NoError(t, errors.Join(err, response.Body.Close()), "seed %d", seed)
-			want, _ := doubling{}.Rewrite(nil, append(bytes.Join(randomWrites(seed), nil), '.'))
+			want := bytes.ReplaceAll(append(bytes.Join(randomWrites(seed), nil), '.'), []byte(mark), []byte(mark+mark))
 			require.True(t, bytes.Equal(want, got), "seed %d: %d bytes for %d", seed, len(got), len(want))
 		}
 	})
