@@ -9,7 +9,7 @@ import (
 )
 
 // Each function ends by clearing the registers' upper halves, without which some processors slow
-// down the code that follows. Blocks are cut with all three indices, which compiles to the fewest checks.
+// down the code that follows. The loops are written in the forms that compile to no bounds checks.
 
 func equal(p []byte, wanted archsimd.Uint8x32) archsimd.Uint8x32 {
 	return archsimd.LoadUint8x32(p).Equal(wanted).ToInt8x32().ToBits()
@@ -18,19 +18,20 @@ func equal(p []byte, wanted archsimd.Uint8x32) archsimd.Uint8x32 {
 func maskOf(low, high archsimd.Uint8x32) uint64 { return ^matches(low, high, archsimd.Uint8x32{}) }
 
 // passToEither goes to the block that holds Either's result, or past the last whole one.
-func passToEither(p []byte, one, other byte) (at int) {
+func passToEither(p []byte, one, other byte) int {
 	if !archsimd.X86.AVX2() {
 		return 0
 	}
 	first, second := archsimd.BroadcastUint8x32(one), archsimd.BroadcastUint8x32(other)
-	for ; at+Block <= len(p); at += Block {
-		block := (*[Block]byte)(p[at : at+Block : at+Block])
+	rest := p
+	for ; len(rest) > Block; rest = rest[Block:] {
+		block := (*[Block]byte)(rest)
 		if !equal(block[0:], first).Or(equal(block[0:], second)).Or(equal(block[32:], first).Or(equal(block[32:], second))).IsZero() {
 			break
 		}
 	}
 	archsimd.ClearAVXUpperBits()
-	return at
+	return len(p) - len(rest)
 }
 
 // passToPair goes from at towards After's result, as far as whole blocks take it.
@@ -39,8 +40,8 @@ func passToPair(p []byte, at int, before, c byte) int {
 		return at
 	}
 	first, second := archsimd.BroadcastUint8x32(before), archsimd.BroadcastUint8x32(c)
-	for ; at+Block <= len(p); at += Block {
-		block := (*[1 + Block]byte)(p[at-1 : at+Block : at+Block])
+	for rest := p[at-1:]; len(rest) >= 1+Block; rest, at = rest[Block:], at+Block {
+		block := (*[1 + Block]byte)(rest)
 		low := equal(block[0:], first).And(equal(block[1:], second))
 		high := equal(block[32:], first).And(equal(block[33:], second))
 		if !low.Or(high).IsZero() {
@@ -58,8 +59,8 @@ func passToQuote(p []byte, at int) int {
 		return at
 	}
 	quote, backslash := archsimd.BroadcastUint8x32('"'), archsimd.BroadcastUint8x32('\\')
-	for ; at+Block <= len(p); at += Block {
-		block := (*[2 + Block]byte)(p[at-2 : at+Block : at+Block])
+	for rest := p[at-2:]; len(rest) >= 2+Block; rest, at = rest[Block:], at+Block {
+		block := (*[2 + Block]byte)(rest)
 		low := equal(block[2:], quote).AndNot(equal(block[1:], backslash).AndNot(equal(block[0:], backslash)))
 		high := equal(block[34:], quote).AndNot(equal(block[33:], backslash).AndNot(equal(block[32:], backslash)))
 		if !low.Or(high).IsZero() {
