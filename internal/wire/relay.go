@@ -38,7 +38,7 @@ type Relay struct {
 	out *buffer.Buffer
 	to  io.Writer
 	// A long reply's first piece waits here for to: the part that needs no change, and the rest.
-	unchanged, unread []byte
+	unchanged, rest []byte
 }
 
 // Start takes over the response, which has the given media type. A short reply is sent whole; a
@@ -85,7 +85,7 @@ func (r *Relay) rewrite(piece []byte, readErr error) (done bool, err error) {
 			return done, err
 		}
 		if r.to == nil && (len(unchanged) >= wholeSize || len(unchanged) >= directSize && !done) {
-			r.unchanged, r.unread = unchanged, piece
+			r.unchanged, r.rest = unchanged, piece
 			return false, nil
 		}
 		if r.pass(unchanged) != nil {
@@ -165,8 +165,8 @@ func (b *relayBody) WriteTo(to io.Writer) (int64, error) {
 	if r.pass(r.unchanged) != nil {
 		return 0, ErrCallerGone
 	}
-	done, err := r.rewrite(r.unread, nil) // Even with no input: that adds what a Nudge before now would have.
-	r.unchanged, r.unread = nil, nil
+	done, err := r.rewrite(r.rest, nil) // Even with no input: that adds what a Nudge before now would have.
+	r.unchanged, r.rest = nil, nil
 	for !done && err == nil {
 		if r.mustFlush() && r.flush(false) != nil {
 			return 0, ErrCallerGone

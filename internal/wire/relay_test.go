@@ -117,8 +117,10 @@ func TestAReplyArrivesWholeHoweverItIsWritten(t *testing.T) {
 
 func TestNothingWaitsBehindAnUnfinishedEvent(t *testing.T) {
 	unfinished := "data: " + strings.Repeat("b", 3<<10)
-	proceed := make(chan []string)
+	streams := make(chan chan []string, 1)
 	overBothSchemes(t, func(w http.ResponseWriter, r *http.Request) {
+		proceed := make(chan []string)
+		streams <- proceed
 		w.Header().Set("Content-Type", wire.EventStream)
 		for writes := []string{unfinished}; ; {
 			for _, write := range writes {
@@ -134,6 +136,7 @@ func TestNothingWaitsBehindAnUnfinishedEvent(t *testing.T) {
 	}, func(t *testing.T, get func(string) *http.Response) {
 		response := get("")
 		defer response.Body.Close()
+		proceed := <-streams
 		for _, lineEnd := range []string{"\n", "\r"} {
 			for _, size := range []int{1, 3 << 10, 40 << 10, 512<<10 - 1, 512 << 10, 700 << 10} {
 				rest := strings.Repeat("a", size) + lineEnd + lineEnd
@@ -187,18 +190,41 @@ func TestCallersWhoDoNotReadHoldLittleMemory(t *testing.T) {
 	})
 }
 
-func TestEventsThatCameBeforeABreakArePassedOn(t *testing.T) {
-	events := "data: whole\n\ndata: " + strings.Repeat("b", 3<<10)
-	overBothSchemes(t, func(w http.ResponseWriter, _ *http.Request) {
-		conn, _, _ := w.(http.Hijacker).Hijack()
+// unframed sends an event stream's head and the query, as chunks that need not be complete.
+func unframed(w http.ResponseWriter, r *http.Request) net.Conn {
+	conn, _, _ := w.(http.Hijacker).Hijack()
+	chunks, _ := url.QueryUnescape(r.URL.RawQuery)
+	fmt.Fprintf(conn, "HTTP/1.1 200 OK\r\nContent-Type: %s\r\nTransfer-Encoding: chunked\r\n\r\n%s", wire.EventStream, chunks)
+	return conn
+}
+
+const wholeEvent = "data: whole\n\n"
+
+func TestAnEventDoesNotWaitBehindTheSizeOfTheNextChunk(t *testing.T) {
+	overBothSchemes(t, func(w http.ResponseWriter, r *http.Request) {
+		conn := unframed(w, r)
 		defer conn.Close()
-		// The next chunk's size is there to be read, but never its data.
-		fmt.Fprintf(conn, "HTTP/1.1 200 OK\r\nContent-Type: %s\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n9\r\n", wire.EventStream, len(events), events)
+		_, _ = io.Copy(io.Discard, conn)
 	}, func(t *testing.T, get func(string) *http.Response) {
-		response := get("")
-		defer response.Body.Close()
-		got, err := io.ReadAll(response.Body)
-		require.ErrorIs(t, err, io.ErrUnexpectedEOF)
-		require.Equal(t, events, string(got))
+		for _, next := range []string{"", "9", "9\r\n", "0\r\n"} {
+			response, got := get(url.QueryEscape("d\r\n"+wholeEvent+"\r\n"+next)), make([]byte, len(wholeEvent))
+			_, err := io.ReadFull(response.Body, got)
+			require.NoError(t, errors.Join(err, response.Body.Close()), "%q", next)
+			require.Equal(t, wholeEvent, string(got))
+		}
+	})
+}
+
+func TestAnEventThatCameBeforeABreakIsPassedOn(t *testing.T) {
+	overBothSchemes(t, func(w http.ResponseWriter, r *http.Request) {
+		_ = unframed(w, r).Close()
+	}, func(t *testing.T, get func(string) *http.Response) {
+		for _, next := range []string{"", "\r\n", "\r\n9\r\n"} {
+			response := get(url.QueryEscape("d\r\n" + wholeEvent + next))
+			got, err := io.ReadAll(response.Body)
+			require.NoError(t, response.Body.Close())
+			require.ErrorIs(t, err, io.ErrUnexpectedEOF, "%q", next)
+			require.Equal(t, wholeEvent, string(got), "%q", next)
+		}
 	})
 }

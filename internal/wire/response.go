@@ -78,7 +78,13 @@ func (r *Response) MediaType() string {
 }
 
 // Waiting reports whether Next would have to wait for the network.
-func (r *Response) Waiting() bool { return !r.complete && r.reader.Buffered() == 0 }
+func (r *Response) Waiting() bool {
+	arrived, _ := r.reader.Peek(r.reader.Buffered())
+	if r.http.Header.ContentLength() == chunked {
+		_, arrived, _ = bytes.Cut(arrived, []byte("\n")) // A chunk's size may come ahead of its data.
+	}
+	return !r.complete && len(arrived) == 0
+}
 
 // Next returns what has arrived of the body, which is valid until the next call. With the last
 // piece, which may be empty, it returns io.EOF.
