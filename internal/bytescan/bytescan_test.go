@@ -2,6 +2,7 @@ package bytescan
 
 import (
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -11,7 +12,7 @@ func TestEveryMatchAndNothingElseIsMarked(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for range 5_000 {
 		ignored := []byte{0, 0x20, 0x81}[random.IntN(3)]
-		c, block, want := byte(random.Uint32())|ignored, new([Block]byte), uint64(0)
+		c, block, want := byte(random.Uint32())|ignored, new([blockSize]byte), uint64(0)
 		for i := range block {
 			// Bytes that differ from c in one bit are those that arithmetic on words confuses with it.
 			if block[i] = []byte{c, c ^ 1<<random.IntN(8), byte(random.Uint32())}[random.IntN(3)]; block[i]|ignored == c {
@@ -45,6 +46,15 @@ func TestASearchStopsWhereALoopOverTheBytesWould(t *testing.T) {
 			if got := [3]int{quote(p, from), After(p, from, 'a', ':'), from + Either(p[from:], '\n', '\r')}; got != want {
 				require.Equal(t, want, got, "from %d in %q", from, p)
 			}
+		}
+	}
+}
+
+func TestALineEndIsFoundHoweverFarOffItIs(t *testing.T) {
+	for length := range 2_000 {
+		line := strings.Repeat("x", length)
+		for _, end := range []string{"", "\r", "\n", "\rx\n", "\nx\r"} {
+			require.Equal(t, length, Either([]byte(line+end), '\n', '\r'))
 		}
 	}
 }

@@ -3,7 +3,7 @@ package bytescan
 import "math/bits"
 
 const (
-	wholeBlock = 1<<Block - 1
+	wholeBlock = 1<<blockSize - 1
 	// curly is the one bit in which { and } differ from [ and ].
 	curly = '{' ^ '['
 )
@@ -26,14 +26,14 @@ func (p *place) passEscapes(backslashes uint64) uint64 {
 	// The subtraction leaves set every second byte of a run from its start, and the byte after an odd run.
 	alternate := ((runs<<1 | oddBits) - runs) ^ oddBits
 	escaped := alternate | p.escaped
-	p.escaped = (alternate & runs) >> (Block - 1)
+	p.escaped = (alternate & runs) >> (blockSize - 1)
 	return escaped
 }
 
 // passQuotes returns the bytes that are within strings.
 func (p *place) passQuotes(quotes uint64) uint64 {
 	within := oddSoFar(quotes) ^ p.quoted
-	p.quoted = -(within >> (Block - 1))
+	p.quoted = -(within >> (blockSize - 1))
 	return within
 }
 

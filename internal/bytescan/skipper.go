@@ -3,7 +3,7 @@ package bytescan
 import "bytes"
 
 // window is how far quotes and brackets are followed before a long string is looked for again.
-const window = 32 * Block
+const window = 32 * blockSize
 
 // Skipper finds the end of one JSON value that arrives in pieces. It follows only strings and
 // brackets, which is exact for valid JSON and lets a result of any size pass at the speed of a
@@ -31,9 +31,9 @@ func (s *Skipper) Skip(p []byte) (int, bool) {
 			at = quote(p, at) // Most of a large result is one string.
 			s.place.escaped = finalEscape(p[:at])
 		}
-		blocks := p[at:][:min(len(p)-at, window)&^(Block-1)]
+		blocks := p[at:][:min(len(p)-at, window)&^(blockSize-1)]
 		if len(blocks) == 0 {
-			blocks = make([]byte, Block)
+			blocks = make([]byte, blockSize)
 			copy(blocks, p[at:])
 		}
 		if end := s.place.follow(blocks); end > 0 {
@@ -51,10 +51,10 @@ func finalEscape(p []byte) uint64 {
 	return uint64(len(p)-len(bytes.TrimRight(p, `\`))) % 2 //nolint:gosec // It is not negative.
 }
 
-// quote is Byte for a quote, but passes those that are known to follow just one backslash.
+// quote is indexFrom for a quote, but passes those that are known to follow just one backslash.
 func quote(p []byte, from int) int {
 	for at := from; ; at++ {
-		if at = Byte(p, passToQuote(p, at), '"'); at == len(p) || at < 2 || p[at-1] != '\\' || p[at-2] == '\\' {
+		if at = indexFrom(p, passToQuote(p, at), '"'); at == len(p) || at < 2 || p[at-1] != '\\' || p[at-2] == '\\' {
 			return at
 		}
 	}

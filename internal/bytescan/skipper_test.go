@@ -72,7 +72,7 @@ func TestBlocksAreFollowedAsALoopOverTheBytesWould(t *testing.T) {
 		kinds := []byte("\"\"\\\\[]{}x|\x02\xa2\xdb")
 		random.Shuffle(len(kinds), func(i, j int) { kinds[i], kinds[j] = kinds[j], kinds[i] })
 		kinds = kinds[:1+random.IntN(len(kinds))]
-		blocks := make([]byte, Block*random.IntN(5))
+		blocks := make([]byte, blockSize*random.IntN(5))
 		for i := range blocks {
 			blocks[i] = kinds[random.IntN(len(kinds))]
 		}

@@ -24,8 +24,8 @@ func passToEither(p []byte, one, other byte) int {
 	}
 	first, second := archsimd.BroadcastUint8x32(one), archsimd.BroadcastUint8x32(other)
 	rest := p
-	for ; len(rest) > Block; rest = rest[Block:] {
-		block := (*[Block]byte)(rest)
+	for ; len(rest) > blockSize; rest = rest[blockSize:] {
+		block := (*[blockSize]byte)(rest)
 		if !equal(block[0:], first).Or(equal(block[0:], second)).Or(equal(block[32:], first).Or(equal(block[32:], second))).IsZero() {
 			break
 		}
@@ -40,8 +40,8 @@ func passToPair(p []byte, at int, before, c byte) int {
 		return at
 	}
 	first, second := archsimd.BroadcastUint8x32(before), archsimd.BroadcastUint8x32(c)
-	for rest := p[at-1:]; len(rest) >= 1+Block; rest, at = rest[Block:], at+Block {
-		block := (*[1 + Block]byte)(rest)
+	for rest := p[at-1:]; len(rest) >= 1+blockSize; rest, at = rest[blockSize:], at+blockSize {
+		block := (*[1 + blockSize]byte)(rest)
 		low := equal(block[0:], first).And(equal(block[1:], second))
 		high := equal(block[32:], first).And(equal(block[33:], second))
 		if !low.Or(high).IsZero() {
@@ -59,8 +59,8 @@ func passToQuote(p []byte, at int) int {
 		return at
 	}
 	quote, backslash := archsimd.BroadcastUint8x32('"'), archsimd.BroadcastUint8x32('\\')
-	for rest := p[at-2:]; len(rest) >= 2+Block; rest, at = rest[Block:], at+Block {
-		block := (*[2 + Block]byte)(rest)
+	for rest := p[at-2:]; len(rest) >= 2+blockSize; rest, at = rest[blockSize:], at+blockSize {
+		block := (*[2 + blockSize]byte)(rest)
 		low := equal(block[2:], quote).AndNot(equal(block[1:], backslash).AndNot(equal(block[0:], backslash)))
 		high := equal(block[34:], quote).AndNot(equal(block[33:], backslash).AndNot(equal(block[32:], backslash)))
 		if !low.Or(high).IsZero() {
@@ -83,8 +83,8 @@ func (p *place) follow(blocks []byte) int {
 	}
 	quote, backslash := archsimd.BroadcastUint8x32('"'), archsimd.BroadcastUint8x32('\\')
 	opener, closer, toCurly := archsimd.BroadcastUint8x32('{'), archsimd.BroadcastUint8x32('}'), archsimd.BroadcastUint8x32(curly)
-	for at := 0; at <= len(blocks)-Block; at += Block {
-		block := (*[Block]byte)(blocks[at : at+Block : at+Block])
+	for at := 0; at <= len(blocks)-blockSize; at += blockSize {
+		block := (*[blockSize]byte)(blocks[at : at+blockSize : at+blockSize])
 		low, high := archsimd.LoadUint8x32(block[:32]), archsimd.LoadUint8x32(block[32:])
 		quotes := matches(low, high, quote) &^ p.passEscapes(matches(low, high, backslash))
 		if quotes == 0 && p.inString() {

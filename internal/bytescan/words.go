@@ -11,8 +11,8 @@ const (
 
 // followByWords is follow for any processor.
 func (p *place) followByWords(blocks []byte) int {
-	for at := 0; at+Block <= len(blocks); at += Block {
-		block := (*[Block]byte)(blocks[at:])
+	for at := 0; at+blockSize <= len(blocks); at += blockSize {
+		block := (*[blockSize]byte)(blocks[at:])
 		quotes := maskByWords(block, '"', 0) &^ p.passEscapes(maskByWords(block, '\\', 0))
 		if quotes == 0 && p.inString() {
 			continue
@@ -28,7 +28,7 @@ func (p *place) followByWords(blocks []byte) int {
 }
 
 // maskByWords compares eight bytes at a time.
-func maskByWords(block *[Block]byte, c, ignored byte) uint64 {
+func maskByWords(block *[blockSize]byte, c, ignored byte) uint64 {
 	wanted, forced := uint64(c)*eachByte, uint64(ignored)*eachByte
 	mark := func(word []byte) uint64 {
 		differing := (binary.LittleEndian.Uint64(word) | forced) ^ wanted

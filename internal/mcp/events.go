@@ -57,10 +57,9 @@ func (e *EventStream) Rewrite(out *buffer.Buffer, piece []byte) (unchanged, rest
 			e.afterCR, piece = false, bytes.TrimPrefix(piece, newline)
 		}
 		end := bytescan.Either(piece, '\n', '\r')
-		skimmed, unread, err := e.continueLine(piece[:end])
-		if len(skimmed) > 0 {
+		if unchanged, rest, err = e.continueLine(piece[:end]); len(unchanged) > 0 {
 			e.appendData(out)
-			return e.escapeFields(out, skimmed), piece[end-len(unread):], nil
+			return e.escapeFields(out, unchanged), piece[end-len(rest):], nil
 		}
 		if err == nil && end < len(piece) {
 			e.afterCR, end = piece[end] == '\r', end+1
@@ -77,14 +76,14 @@ func (e *EventStream) Rewrite(out *buffer.Buffer, piece []byte) (unchanged, rest
 	return nil, nil, nil
 }
 
-// continueLine returns what the message's feed does.
-func (e *EventStream) continueLine(part []byte) (skimmed, rest []byte, err error) {
+// continueLine reads a part of one line. Like Rewrite, it may stop after data that passes unchanged.
+func (e *EventStream) continueLine(part []byte) (unchanged, rest []byte, err error) {
 	if missing := len(dataField) - len(e.line); !e.inData && missing > 0 {
 		n := min(missing, len(part))
 		if e.line, part = append(e.line, part[:n]...), part[n:]; string(e.line) == dataField {
 			// Lines of data join with a space, which is all that a line break can mean in JSON.
 			if e.hasData {
-				if _, _, err := e.feedData([]byte(" ")); err != nil { // It is too short to be skimmed.
+				if _, _, err := e.feedData([]byte(" ")); err != nil { // So short a part is always held.
 					return nil, nil, err
 				}
 			}
@@ -104,14 +103,14 @@ func (e *EventStream) continueLine(part []byte) (skimmed, rest []byte, err error
 	return e.feedData(part)
 }
 
-func (e *EventStream) feedData(data []byte) (skimmed, rest []byte, err error) {
+func (e *EventStream) feedData(data []byte) (unchanged, rest []byte, err error) {
 	if e.foreign {
 		return nil, nil, nil
 	}
-	if skimmed, rest, err = e.message.feed(data); err != nil && e.message.state == beforeMessage {
+	if unchanged, rest, err = e.message.feed(data); err != nil && e.message.state == beforeMessage {
 		e.foreign, err = true, nil
 	}
-	return skimmed, rest, err
+	return unchanged, rest, err
 }
 
 func (e *EventStream) endLine(out *buffer.Buffer) error {

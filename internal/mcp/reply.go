@@ -1,10 +1,6 @@
 package mcp
 
-import (
-	"errors"
-
-	"github.com/chokepoint-operator/chokepoint/internal/buffer"
-)
+import "github.com/chokepoint-operator/chokepoint/internal/buffer"
 
 // Reply filters the body of a server's reply. Its methods append to out what may be passed on.
 type Reply interface {
@@ -64,7 +60,7 @@ func (r *jsonReply) Finish(out *buffer.Buffer) error {
 		return nil
 	}
 	if r.message.summary.withheld {
-		return errors.New("it is about a resource or task that the caller may not see")
+		return errWithheld
 	}
 	if err := r.message.finish(); err != nil {
 		return err

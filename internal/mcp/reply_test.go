@@ -234,19 +234,41 @@ func TestNothingHiddenComesOutOfSeededMutations(t *testing.T) {
 }
 
 func TestALargeValueDoesNotBeginToPassAMessageThatMustBeHeld(t *testing.T) {
-	large := `"a":"` + strings.Repeat("x", 300<<10)
+	large := `"` + strings.Repeat("x", 300<<10)
 	for name, test := range map[string]struct {
 		newReply func(mcp.Filter, bool) mcp.Reply
 		head     string
 	}{
-		"with a list":  {mcp.NewReply, `{"result":{"tools":[],`},
-		"withheld":     {mcp.NewReply, `{"method":"n","params":{"uri":"wipe",`},
-		"wanted whole": {mcp.NewWholeReply, `{"result":{`},
+		"with a list":     {mcp.NewReply, `{"result":{"tools":[],"a":`},
+		"withheld":        {mcp.NewReply, `{"method":"n","params":{"uri":"wipe","a":`},
+		"wanted whole":    {mcp.NewWholeReply, `{"result":{"a":`},
+		"to be reviewed":  {mcp.NewReply, `{"result":{"instructions":`},
+		"a member's name": {mcp.NewReply, `{"result":{`},
 	} {
 		for prefix, events := range map[string]bool{"": false, "data: ": true} {
 			var out buffer.Buffer
 			require.NoError(t, rewrite(test.newReply(&onlyRead{}, events), &out, []byte(prefix+test.head+large)), name)
 			require.Zero(t, len(out.B), name)
 		}
+	}
+}
+
+func TestAMessageThatTurnsOutToBeWithheldIsDroppedOrElseLeftUnfinished(t *testing.T) {
+	event := func(size int) string {
+		return `data: {"method":"n","params":{"text":"` + strings.Repeat("x", size) + `","uri":"wipe"}}` + "\n\n"
+	}
+	got, err := filter(event(127<<10), true, inPiecesOf(1<<20))
+	require.NoError(t, err)
+	require.Equal(t, "\n", got)
+	got, err = filter(event(129<<10), true, inPiecesOf(1<<20))
+	require.ErrorContains(t, err, "the caller may not see")
+	require.True(t, strings.HasSuffix(got, `x"`))
+}
+
+func TestAnEventsOtherLinesAreLimited(t *testing.T) {
+	for _, lines := range []string{"id: " + strings.Repeat("x", 64<<10), strings.Repeat("id: x\n", 12<<10), "data: {}\n" + strings.Repeat(": x\n", 17<<10)} {
+		got, err := filter(lines, true, inPiecesOf(1000))
+		require.ErrorContains(t, err, "larger than 64 KiB")
+		require.Empty(t, got)
 	}
 }

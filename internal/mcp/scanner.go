@@ -14,8 +14,9 @@ const (
 	// holdBytes is how much of a message is held back, so that a fault in it can still be answered
 	// with a clean error. A message with a list is held whole.
 	holdBytes = 128 << 10
-	// shortestSkim is the least that is worth passing on apart from what is held, to save copying it.
-	shortestSkim = 4 << 10
+	// longStretch is the least of a value that is worth passing on uncopied. After each, the rest of an
+	// event's line is searched again.
+	longStretch = 16 << 10
 	// spareBytes is room for the punctuation between tokens.
 	spareBytes = 256
 )
@@ -25,6 +26,7 @@ var (
 	ErrListTooLarge = fmt.Errorf("a list is larger than %d MiB", MaxListBytes>>20)
 	errNotMessage   = errors.New("it is not a JSON object")
 	errMalformed    = errors.New("it is not valid JSON")
+	errWithheld     = errors.New("it is about a resource or task that the caller may not see")
 	errNotList      = errors.New("a list is not a JSON array")
 )
 
@@ -79,14 +81,14 @@ func (s *scanner) reset() {
 
 // feed holds what it reads. It stops after a long stretch of a value that may be passed on, which it
 // returns with what follows. The caller must then take what is held, and send that first.
-func (s *scanner) feed(p []byte) (skimmed, rest []byte, err error) {
+func (s *scanner) feed(p []byte) (unchanged, rest []byte, err error) {
 	if s.held == nil && len(p) > 0 {
 		s.held = buffer.Get()
 	}
-	for len(p) > 0 && len(skimmed) == 0 {
+	for len(p) > 0 && len(unchanged) == 0 {
 		var n int
 		if s.state == inName || s.state == inValue {
-			n, skimmed, err = s.continueToken(p)
+			n, unchanged, err = s.continueToken(p)
 		} else {
 			n, err = s.step(p[0])
 		}
@@ -97,7 +99,7 @@ func (s *scanner) feed(p []byte) (skimmed, rest []byte, err error) {
 			return nil, nil, ErrListTooLarge
 		}
 	}
-	return skimmed, p, nil
+	return unchanged, p, nil
 }
 
 // step reads one byte between tokens. It consumes nothing of a byte that begins a token.
@@ -176,31 +178,31 @@ func (s *scanner) beginValue(c byte) (int, error) {
 	case c == ',' || c == ':' || c == '}' || c == ']':
 		return 0, errMalformed
 	default:
-		s.state, s.tokenAt, s.bare = inValue, len(s.held.B), !structural[c]
+		s.state, s.tokenAt, s.bare = inValue, len(s.held.B), c != '"' && c != '{' && c != '['
 		return 0, nil
 	}
 	s.held.B = append(s.held.B, c)
 	return 1, nil
 }
 
-func (s *scanner) continueToken(p []byte) (n int, skimmed []byte, err error) {
+func (s *scanner) continueToken(p []byte) (n int, unchanged []byte, err error) {
 	var ended bool
 	if s.bare {
 		n, ended = skipBare(p)
 	} else {
 		n, ended = s.skipper.Skip(p)
 	}
-	if n >= shortestSkim && s.overflowsWith(n) {
-		skimmed = p[:n]
+	if n >= longStretch && s.overflowsWith(n) {
+		unchanged = p[:n]
 	} else {
 		s.held.Grow(n + spareBytes)
 		s.held.B = append(s.held.B, p[:n]...)
 	}
 	if !ended {
-		return n, skimmed, nil
+		return n, unchanged, nil
 	}
 	if s.state == inValue {
-		return n, skimmed, s.endValue()
+		return n, unchanged, s.endValue()
 	}
 	shape := s.top().shape
 	name, err := shape.names.Match(s.held.B[s.tokenAt:])
@@ -243,8 +245,11 @@ func (s *scanner) take() []byte {
 
 // finish checks that the message is complete, and reports it to the filter.
 func (s *scanner) finish() error {
-	if s.state != afterMessage || s.summary.withheld && s.streaming {
+	if s.state != afterMessage {
 		return errMalformed
+	}
+	if s.summary.withheld && s.streaming {
+		return errWithheld
 	}
 	if !s.streaming {
 		s.summary.Filtered = s.held.B
