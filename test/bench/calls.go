@@ -127,7 +127,7 @@ func (s *callSuite) locate(r row, via path) (load.Endpoint, []process.PID) {
 func (s *callSuite) newTrial(r row, via path) *trial {
 	to, processes := s.locate(r, via)
 	return &trial{
-		name: r.name + " " + string(via), processes: processes, tokens: r.people,
+		name: r.name + " " + string(via), processes: processes, firstUses: r.people,
 		limit: load.Limit{Duration: s.duration, Rate: r.rate},
 		newJob: func(ctx context.Context) (*load.Job, error) {
 			tokens, err := s.tokens(ctx, r, via)

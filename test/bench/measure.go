@@ -30,9 +30,9 @@ type trial struct {
 	name      string
 	processes []process.PID
 	newJob    func(context.Context) (*load.Job, error)
-	// tokens is how many more requests a new job needs, to have used each of its tokens once.
-	tokens int
-	limit  load.Limit
+	// firstUses is how many more requests a new job needs, to have used each of its tokens once.
+	firstUses int
+	limit     load.Limit
 	// local, if set, is work for this process, which takes the place of a job.
 	local func() error
 
@@ -46,7 +46,7 @@ type sample struct {
 	// micros is each process's CPU time for a request.
 	micros     []float64
 	rate, busy float64
-	p50, p99   time.Duration
+	latencies  []time.Duration
 }
 
 func (s sample) total() (micros float64) {
@@ -77,8 +77,13 @@ func (t *trial) rate() float64 {
 	return report.Median(t.samples, func(s sample) float64 { return s.rate })
 }
 
+// latency is of all rounds together, since one has too few replies for a p99.
 func (t *trial) latency() (p50, p99 time.Duration) {
-	return report.Median(t.samples, func(s sample) time.Duration { return s.p50 }), report.Median(t.samples, func(s sample) time.Duration { return s.p99 })
+	var all []time.Duration
+	for _, s := range t.samples {
+		all = append(all, s.latencies...)
+	}
+	return report.Quantile(all, 0.5), report.Quantile(all, 0.99)
 }
 
 // interleave runs every trial once in each round, so that a slow spell of the machine meets them all.
@@ -128,7 +133,7 @@ func (t *trial) run(ctx context.Context) (_ sample, err error) {
 		if t.job, err = t.newJob(ctx); err != nil {
 			return sample{}, err
 		}
-		t.madeAt, unmeasured = time.Now(), warmUp+t.tokens
+		t.madeAt, unmeasured = time.Now(), warmUp+t.firstUses
 	}
 	pool, err := t.job.Open(connections)
 	if err != nil {
@@ -155,7 +160,7 @@ func (t *trial) meter(work func() (load.Result, error)) (sample, error) {
 		return sample{}, err
 	}
 	requests := float64(len(result.Latencies))
-	s := sample{rate: requests / result.Elapsed.Seconds(), p50: report.Quantile(result.Latencies, 0.5), p99: report.Quantile(result.Latencies, 0.99)}
+	s := sample{rate: requests / result.Elapsed.Seconds(), latencies: result.Latencies}
 	for i := range after {
 		s.micros = append(s.micros, (after[i]-before[i]).Seconds()*1e6/requests)
 	}
