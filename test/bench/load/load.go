@@ -129,14 +129,15 @@ func (p *Pool) Run(ctx context.Context, limit Limit) (Result, error) {
 		group.Go(func() error {
 			for ctx.Err() == nil {
 				turn := int(turns.Add(1)) - 1
+				due := time.Since(start)
 				if limit.Rate > 0 {
-					time.Sleep(time.Until(start.Add(time.Duration(turn) * time.Second / time.Duration(limit.Rate))))
+					due = max(due, time.Duration(turn)*time.Second/time.Duration(limit.Rate))
 				}
-				sent := time.Now()
-				if limit.Count > 0 && turn >= limit.Count || limit.Duration > 0 && turn > 0 && sent.Sub(start) >= limit.Duration {
+				if limit.Count > 0 && turn >= limit.Count || limit.Duration > 0 && turn > 0 && due >= limit.Duration {
 					return nil
 				}
-				latency, err := c.call(int(p.job.sent.Add(1))-1, sent)
+				time.Sleep(due - time.Since(start))
+				latency, err := c.call(int(p.job.sent.Add(1))-1, time.Now())
 				if err != nil {
 					return err
 				}
