@@ -45,6 +45,7 @@ func printScale(sites []*site) {
 	add(figures, "Objects a second that kubectl applies", func(s *site) any { return s.applyRate })
 	add(figures, "Revocation meanwhile, p50", func(s *site) any { return report.Quantile(s.applyRevocations.refused, 0.5) })
 	add(figures, "Revocation meanwhile, p99", func(s *site) any { return report.Quantile(s.applyRevocations.refused, 0.99) })
+	add(figures, "The delete request alone meanwhile, p99", func(s *site) any { return report.Quantile(s.applyRevocations.answered, 0.99) })
 	add(figures, "Objects a second in a flood", func(s *site) any { return s.floodRate })
 	add(figures, "Revocation in a flood, p50", func(s *site) any { return report.Quantile(s.floodRevocations.refused, 0.5) })
 	add(figures, "Revocation in a flood, p99", func(s *site) any { return report.Quantile(s.floodRevocations.refused, 0.99) })
