@@ -11,6 +11,7 @@ import (
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
 	"github.com/chokepoint-operator/chokepoint/internal/policy"
+	"github.com/chokepoint-operator/chokepoint/internal/proxyconfig"
 )
 
 // longestGathering is the most that new access waits for more to join it.
@@ -77,13 +78,20 @@ func (o *operator) schedulePolicy(server types.NamespacedName, before, after cli
 		// In a long sync, one write can serve many more, and is still well ahead of their statuses.
 		return priorityqueue.AddOpts{After: max(min(4*last.took, 400*time.Millisecond), min(o.agentCrew.backlog()/4, longestGathering))}
 	case edits:
-		soon := priorityqueue.AddOpts{Priority: new(*urgently.Priority / 2)}
-		if time.Since(last.at) < time.Second {
-			soon.After = min(3*last.took, 250*time.Millisecond)
-		}
-		return soon
-	default:
-		o.ledger.wakeNotice(server)
-		return urgently
+		return priorityqueue.AddOpts{Priority: new(*urgently.Priority / 2), After: last.breather()}
 	}
+	o.ledger.wakeNotice(server)
+	// These come by the hundred. The notice carries them, and writing a large policy for each would slow the next.
+	if _, isDelegation := before.(*v1alpha1.Delegation); isDelegation && after == nil && last.size >= proxyconfig.LargePolicyBytes {
+		return priorityqueue.AddOpts{Priority: urgently.Priority, After: last.breather()}
+	}
+	return urgently
+}
+
+// breather is how long a change waits for others to join it, if the policy has only just been written.
+func (w *writtenPolicy) breather() time.Duration {
+	if time.Since(w.at) >= time.Second {
+		return 0
+	}
+	return min(3*w.took, 250*time.Millisecond)
 }

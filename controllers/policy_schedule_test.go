@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/chokepoint-operator/chokepoint/api/v1alpha1"
+	"github.com/chokepoint-operator/chokepoint/internal/proxyconfig"
 	"github.com/chokepoint-operator/chokepoint/internal/token"
 )
 
@@ -37,6 +38,22 @@ func TestARevocationGoesBeforeASync(t *testing.T) {
 		require.Zero(t, o.schedulePolicy(types.NamespacedName{Name: "quiet"}, change[0], change[1]).After)
 	}
 	require.Nil(t, o.schedulePolicy(server, nil, delegation).Priority)
+}
+
+func TestOnlyDeletedDelegationsWaitToShareAWriteOfALargePolicy(t *testing.T) {
+	o, server := &operator{ledger: newLedger()}, types.NamespacedName{Name: "issues"}
+	delegation := &v1alpha1.Delegation{}
+	o.ledger.record(server, &writtenPolicy{at: time.Now().Add(time.Minute), took: time.Second, size: proxyconfig.LargePolicyBytes})
+	shared := o.schedulePolicy(server, delegation, nil)
+	require.Equal(t, []any{*urgently.Priority, 250 * time.Millisecond}, []any{*shared.Priority, shared.After})
+	for _, change := range [][2]client.Object{
+		{&v1alpha1.Agent{}, nil}, {&v1alpha1.ToolReview{}, nil}, {&v1alpha1.McpServer{}, &v1alpha1.McpServer{}}, {delegation, &v1alpha1.Delegation{UID: "another"}},
+	} {
+		require.Equal(t, urgently, o.schedulePolicy(server, change[0], change[1]), "%T to %T", change[0], change[1])
+	}
+
+	o.ledger.record(server, &writtenPolicy{at: time.Now().Add(-time.Minute), took: time.Second, size: proxyconfig.LargePolicyBytes})
+	require.Equal(t, urgently, o.schedulePolicy(server, delegation, nil), "one on its own")
 }
 
 func TestNewAccessGathersLongerInALongSync(t *testing.T) {
