@@ -7,14 +7,13 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"github.com/valyala/fasthttp"
 )
 
 func TestAnEventIsReadOnOnlyWithinALineOfWhichMoreHasArrived(t *testing.T) {
 	near, far, stop, err := directPair()
 	require.NoError(t, err)
 	defer stop()
-	from, line := &Response{conn: near, reader: bufio.NewReader(near), http: &fasthttp.Response{}}, strings.Repeat("a", longRead)
+	from, line := &Response{conn: near, reader: bufio.NewReader(near)}, strings.Repeat("a", longRead)
 	goesOn := func(read string) bool { return arrivedOnly.goesOn(from, []byte(read)) }
 	require.False(t, goesOn(line))
 

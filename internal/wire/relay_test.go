@@ -200,14 +200,14 @@ func unframed(w http.ResponseWriter, r *http.Request) net.Conn {
 
 const wholeEvent = "data: whole\n\n"
 
-func TestAnEventDoesNotWaitBehindTheSizeOfTheNextChunk(t *testing.T) {
+func TestAnEventDoesNotWaitForTheFramingBehindIt(t *testing.T) {
 	overBothSchemes(t, func(w http.ResponseWriter, r *http.Request) {
 		conn := unframed(w, r)
 		defer conn.Close()
 		_, _ = io.Copy(io.Discard, conn)
 	}, func(t *testing.T, get func(string) *http.Response) {
-		for _, next := range []string{"", "9", "9\r\n", "0\r\n"} {
-			response, got := get(url.QueryEscape("d\r\n"+wholeEvent+"\r\n"+next)), make([]byte, len(wholeEvent))
+		for _, next := range []string{"", "\r", "\r\n", "\r\n9", "\r\n9\r\n", "\r\n0\r\n"} {
+			response, got := get(url.QueryEscape("d\r\n"+wholeEvent+next)), make([]byte, len(wholeEvent))
 			_, err := io.ReadFull(response.Body, got)
 			require.NoError(t, errors.Join(err, response.Body.Close()), "%q", next)
 			require.Equal(t, wholeEvent, string(got))

@@ -28,6 +28,9 @@ type Response struct {
 	ctx     context.Context
 	disarm  func() bool
 	piece   []byte
+	// body is &chunks for a chunked reply.
+	body   io.Reader
+	chunks chunks
 	// broken is a failed read that is yet to be reported.
 	broken error
 
@@ -40,7 +43,11 @@ func (r *Response) readHead() error {
 	if err := r.http.Read(r.reader); err != nil {
 		return err
 	}
-	r.complete = r.http.BodyStream() == nil || r.http.Header.ContentLength() == 0
+	r.body = r.http.BodyStream()
+	r.complete = r.body == nil || r.http.Header.ContentLength() == 0
+	if r.http.Header.ContentLength() == chunked {
+		r.body, r.chunks = &r.chunks, chunks{from: r.reader, header: &r.http.Header}
+	}
 	return nil
 }
 
@@ -79,11 +86,19 @@ func (r *Response) MediaType() string {
 
 // Waiting reports whether Next would have to wait for the network.
 func (r *Response) Waiting() bool {
-	arrived, _ := r.reader.Peek(r.reader.Buffered())
-	if r.http.Header.ContentLength() == chunked {
-		_, arrived, _ = bytes.Cut(arrived, []byte("\n")) // A chunk's size may come ahead of its data.
+	if r.body == &r.chunks {
+		return !r.complete && r.chunks.waiting()
 	}
-	return !r.complete && len(arrived) == 0
+	return !r.complete && r.reader.Buffered() == 0
+}
+
+// await leaves any error for the next read to meet.
+func (r *Response) await() {
+	if r.body == &r.chunks {
+		r.chunks.await()
+	} else {
+		_, _ = r.reader.Peek(1)
+	}
 }
 
 // Next returns what has arrived of the body, which is valid until the next call. With the last
@@ -100,14 +115,14 @@ func (r *Response) next(gather gathering) ([]byte, error) {
 	// A stream may be silent for hours, and holds no large buffer meanwhile.
 	if r.Waiting() && r.http.Header.ContentLength() < 0 {
 		r.releasePiece()
-		_, _ = r.reader.Peek(1) // The read below meets the same error.
+		r.await()
 	}
 	if r.piece == nil {
 		r.piece = takePiece(r.http.Header.ContentLength())
 	}
-	n, err := r.http.BodyStream().Read(r.piece)
+	n, err := r.body.Read(r.piece)
 	for more := n; err == nil && n < len(r.piece) && gather.goesOn(r, r.piece[n-more:n]); n += more {
-		more, err = r.http.BodyStream().Read(r.piece[n:])
+		more, err = r.body.Read(r.piece[n:])
 	}
 	if r.complete = err == io.EOF; err == nil || r.complete { //nolint:errorlint // Read returns it bare.
 		return r.piece[:n], err

@@ -3,6 +3,7 @@ package wire
 import (
 	"bufio"
 	"context"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -10,9 +11,11 @@ import (
 	"github.com/valyala/fasthttp"
 )
 
-// brokenReply has a chunk that is not followed by its line end, and then would go on to a proper end.
+var longPart = strings.Repeat("a", longRead)
+
+// brokenReply fails in the second of two reads that are gathered.
 func brokenReply(ctx context.Context, t *testing.T) *Response {
-	const reply = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n4\r\npart?0\r\n\r\n"
+	reply := fmt.Sprintf("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n?\r\n0\r\n\r\n", len(longPart), longPart)
 	r := &Response{ctx: ctx, reader: bufio.NewReader(strings.NewReader(reply)), http: &fasthttp.Response{}}
 	require.NoError(t, r.readHead())
 	t.Cleanup(r.releasePiece)
@@ -23,7 +26,7 @@ func TestOnlyTheEventsOfALiveCallOutlastAFailedRead(t *testing.T) {
 	events := brokenReply(t.Context(), t)
 	piece, err := events.next(arrivedOnly)
 	require.NoError(t, err)
-	require.Equal(t, "part", string(piece))
+	require.Equal(t, longPart, string(piece))
 	_, err = events.next(arrivedOnly)
 	require.ErrorIs(t, err, ErrNotHTTP)
 

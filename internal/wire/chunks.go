@@ -1,0 +1,95 @@
+package wire
+
+import (
+	"bufio"
+	"bytes"
+	"io"
+	"strconv"
+
+	"github.com/valyala/fasthttp"
+)
+
+var crlf = []byte("\r\n")
+
+// chunks reads a chunked reply, and never waits while it has data to return. The readers of fasthttp
+// and net/http do, and so hold an event back: Jetty, for one, ends a chunk only as it begins the next.
+type chunks struct {
+	from   *bufio.Reader
+	header *fasthttp.ResponseHeader
+	// left is the data that the current chunk still has, and unended is true until its closing line end.
+	left    int64
+	unended bool
+	// err is io.EOF after the last chunk.
+	err error
+}
+
+// Read returns nothing, and no error, if only framing had arrived.
+func (c *chunks) Read(p []byte) (n int, err error) {
+	for c.left == 0 && c.err == nil {
+		if c.err = c.readFraming(); c.err == nil && c.from.Buffered() == 0 {
+			return 0, nil
+		}
+	}
+	if c.err == nil {
+		n, err = c.from.Read(p[:min(int64(len(p)), c.left)])
+		c.left, c.err = c.left-int64(n), unexpected(err)
+	}
+	return n, c.err
+}
+
+// readFraming reads one line, which either ends a chunk or begins one.
+func (c *chunks) readFraming() error {
+	line, err := c.from.ReadSlice('\n')
+	if err != nil {
+		return unexpected(err)
+	}
+	line, whole := bytes.CutSuffix(line, crlf)
+	if !whole || bytes.IndexByte(line, '\r') >= 0 || c.unended && len(line) > 0 {
+		return ErrNotHTTP
+	}
+	if c.unended = !c.unended; !c.unended {
+		return nil
+	}
+	digits, _, _ := bytes.Cut(line, []byte(";"))
+	size, err := strconv.ParseUint(string(bytes.TrimRight(digits, " \t")), 16, 63)
+	if err != nil {
+		return ErrNotHTTP
+	}
+	if c.left = int64(size); size > 0 { //nolint:gosec // It has 63 bits.
+		return nil
+	}
+	if err := c.header.ReadTrailer(c.from); err != nil {
+		return unexpected(err)
+	}
+	return io.EOF
+}
+
+func unexpected(err error) error {
+	if err == io.EOF { //nolint:errorlint // Readers return it bare.
+		return io.ErrUnexpectedEOF
+	}
+	return err
+}
+
+// await returns once there is data to read, or never will be.
+func (c *chunks) await() {
+	for c.left == 0 && c.err == nil {
+		c.err = c.readFraming()
+	}
+	if c.err == nil {
+		_, err := c.from.Peek(1)
+		c.err = unexpected(err)
+	}
+}
+
+// waiting reports whether no more than framing has arrived.
+func (c *chunks) waiting() bool {
+	arrived, _ := c.from.Peek(c.from.Buffered())
+	if c.left == 0 {
+		if c.unended {
+			_, arrived, _ = bytes.Cut(arrived, crlf)
+		}
+		_, arrived, _ = bytes.Cut(arrived, crlf)
+	}
+	return len(arrived) == 0
+}
