@@ -83,7 +83,10 @@ func (o *operator) schedulePolicy(server types.NamespacedName, before, after cli
 	o.ledger.wakeNotice(server)
 	// These come by the hundred. The notice carries them, and writing a large policy for each would slow the next.
 	if _, isDelegation := before.(*v1alpha1.Delegation); isDelegation && after == nil && last.size >= proxyconfig.LargePolicyBytes {
-		return priorityqueue.AddOpts{Priority: urgently.Priority, After: last.breather()}
+		if wait := last.breather(); wait > 0 {
+			// As urgent, it could take the spare worker that another revocation called.
+			return priorityqueue.AddOpts{Priority: new(*urgently.Priority - 1), After: wait}
+		}
 	}
 	return urgently
 }

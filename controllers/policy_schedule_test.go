@@ -45,7 +45,9 @@ func TestOnlyDeletedDelegationsWaitToShareAWriteOfALargePolicy(t *testing.T) {
 	delegation := &v1alpha1.Delegation{}
 	o.ledger.record(server, &writtenPolicy{at: time.Now().Add(time.Minute), took: time.Second, size: proxyconfig.LargePolicyBytes})
 	shared := o.schedulePolicy(server, delegation, nil)
-	require.Equal(t, []any{*urgently.Priority, 250 * time.Millisecond}, []any{*shared.Priority, shared.After})
+	require.Equal(t, 250*time.Millisecond, shared.After)
+	require.Less(t, *shared.Priority, *urgently.Priority)
+	require.Greater(t, *shared.Priority, *o.schedulePolicy(server, delegation, delegation).Priority)
 	for _, change := range [][2]client.Object{
 		{&v1alpha1.Agent{}, nil}, {&v1alpha1.ToolReview{}, nil}, {&v1alpha1.McpServer{}, &v1alpha1.McpServer{}}, {delegation, &v1alpha1.Delegation{UID: "another"}},
 	} {
