@@ -9,6 +9,13 @@ import (
 	"github.com/valyala/fasthttp"
 )
 
+// A chunk's first line may have freeFraming bytes, and two for each byte of data. What lines have
+// beyond that may add up to maxSurplusFraming, so that a reply cannot be nearly all framing.
+const (
+	freeFraming       = 16
+	maxSurplusFraming = 16 << 10
+)
+
 var crlf = []byte("\r\n")
 
 // chunks reads a chunked reply, and never waits while it has data to return. The readers of fasthttp
@@ -19,6 +26,7 @@ type chunks struct {
 	// left is the data that the current chunk still has, and unended is true until its closing line end.
 	left    int64
 	unended bool
+	surplus int64
 	// err is io.EOF after the last chunk.
 	err error
 }
@@ -55,7 +63,12 @@ func (c *chunks) readFraming() error {
 	if err != nil {
 		return ErrNotHTTP
 	}
-	if c.left = int64(size); size > 0 { //nolint:gosec // It has 63 bits.
+	c.left = int64(size)                                     //nolint:gosec // It has 63 bits.
+	earned := freeFraming + 2*min(c.left, maxSurplusFraming) // More could not count, and might overflow.
+	if c.surplus = max(0, c.surplus+int64(len(line))-earned); c.surplus > maxSurplusFraming {
+		return ErrNotHTTP
+	}
+	if c.left > 0 {
 		return nil
 	}
 	if err := c.header.ReadTrailer(c.from); err != nil {

@@ -3,6 +3,7 @@ package wire
 import (
 	"bufio"
 	"bytes"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"net/http/httputil"
@@ -57,6 +58,20 @@ func TestOnlyFramingThatEveryParserReadsAlikeIsAccepted(t *testing.T) {
 		_, _, err := readChunks(strings.NewReader(chunk + end))
 		require.ErrorIs(t, err, ErrNotHTTP, "%q", chunk)
 	}
+}
+
+func TestAReplyThatIsNearlyAllFramingIsRefused(t *testing.T) {
+	padded := func(size int) io.Reader {
+		chunk := fmt.Sprintf("%x;%s\r\n%s\r\n", size, strings.Repeat("x", 1000), strings.Repeat("a", size))
+		return strings.NewReader(strings.Repeat(chunk, 100) + "0\r\n\r\n")
+	}
+	_, _, err := readChunks(padded(1))
+	require.ErrorIs(t, err, ErrNotHTTP)
+	_, _, err = readChunks(padded(500))
+	require.NoError(t, err)
+	body, _, err := readChunks(strings.NewReader(strings.Repeat("1\r\na\r\n", 20_000) + "0\r\n\r\n"))
+	require.NoError(t, err)
+	require.Len(t, body, 20_000)
 }
 
 func TestAReadEndsWithTheFramingThatHasArrived(t *testing.T) {
