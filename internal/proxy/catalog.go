@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"log/slog"
 	"maps"
@@ -80,18 +81,16 @@ func (w *catalogWriter) replace(tools []*tooldef.Tool, instructions string) {
 	})
 }
 
-func (w *catalogWriter) add(tools []*tooldef.Tool) {
+// add records what a caller was offered. instructions is nil if they were not seen.
+func (w *catalogWriter) add(tools []*tooldef.Tool, instructions *string) {
 	w.note(func(n *news) {
+		n.instructions = cmp.Or(instructions, n.instructions)
 		for _, tool := range tools {
 			if len(n.tools) < catalog.MaxTools {
 				n.tools[tool.Name] = *tool
 			}
 		}
 	})
-}
-
-func (w *catalogWriter) noteInstructions(text string) {
-	w.note(func(n *news) { n.instructions = &text })
 }
 
 func (w *catalogWriter) noteDiscovery(health catalog.Health) {

@@ -153,28 +153,43 @@ func toolsOf(listing *discovery.Listing) []*tooldef.Tool {
 	return tools
 }
 
+// recordListing tells the catalog once, so that no reviewer is shown the tools without the instructions.
 func (o *offers) recordListing(holder *credential.Holder, listing *discovery.Listing, askedAt time.Time) {
-	o.record(holder, toolsOf(listing), askedAt)
-	if holder == credential.Discovery {
+	switch tools := toolsOf(listing); {
+	case holder == credential.Discovery:
+		o.remember(holder, tools, askedAt)
 		o.proxy.catalog.replace(o.shared.all(), listing.Instructions)
-	} else if o.personal {
-		o.proxy.catalog.noteInstructions(listing.Instructions)
+	case o.personal:
+		if !o.remember(holder, tools, askedAt) {
+			tools = nil
+		}
+		o.proxy.catalog.add(tools, &listing.Instructions)
+	default:
+		o.record(holder, tools, askedAt)
 	}
 }
 
 // record notes definitions from a list that was asked for on the holder's behalf.
 func (o *offers) record(holder *credential.Holder, tools []*tooldef.Tool, askedAt time.Time) {
+	if o.remember(holder, tools, askedAt) {
+		o.proxy.catalog.add(tools, nil)
+	}
+}
+
+// remember puts definitions in the holder's view, and reports whether anything is new.
+func (o *offers) remember(holder *credential.Holder, tools []*tooldef.Tool, askedAt time.Time) bool {
 	isApproved := func(tool *tooldef.Tool) bool {
 		reviews := o.proxy.reviews()
 		return reviews != nil && reviews.State(tool.Name, tool.Digest) == v1alpha1.ToolApproved
 	}
-	if o.viewOf(holder).record(tools, askedAt, holder == credential.Discovery, isApproved) {
-		if o.personal {
-			o.listers.Set(keyOf(&holder.Claims.Caller), o.listerOf(holder)) // To be weighed again.
-		}
-		o.proxy.catalog.add(tools)
-		o.proxy.open.changed()
+	if !o.viewOf(holder).record(tools, askedAt, holder == credential.Discovery, isApproved) {
+		return false
 	}
+	if o.personal {
+		o.listers.Set(keyOf(&holder.Claims.Caller), o.listerOf(holder)) // To be weighed again.
+	}
+	o.proxy.open.changed()
+	return true
 }
 
 // invalidate takes the server's word that its tools have changed.

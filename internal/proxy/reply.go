@@ -37,7 +37,7 @@ func (f *replyFilter) Prompt(name string) bool  { return f.allows(policy.Prompt,
 
 func (f *replyFilter) Instructions(text string) bool {
 	if f.link.offers.personal {
-		f.proxy.catalog.noteInstructions(text)
+		f.proxy.catalog.add(nil, &text)
 	}
 	return f.proxy.state.Load().engine.Reviews.InstructionsState(tooldef.InstructionsDigest(text)) == v1alpha1.ToolApproved
 }
