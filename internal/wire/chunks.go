@@ -84,7 +84,6 @@ func unexpected(err error) error {
 	return err
 }
 
-// await returns once there is data to read, or never will be.
 func (c *chunks) await() {
 	for c.left == 0 && c.err == nil {
 		c.err = c.readFraming()
@@ -95,7 +94,7 @@ func (c *chunks) await() {
 	}
 }
 
-// waiting reports whether no more than framing has arrived.
+// waiting looks past the framing that has arrived.
 func (c *chunks) waiting() bool {
 	arrived, _ := c.from.Peek(c.from.Buffered())
 	if c.left == 0 {

@@ -13,7 +13,8 @@ func TestAnEventIsReadOnOnlyWithinALineOfWhichMoreHasArrived(t *testing.T) {
 	near, far, stop, err := directPair()
 	require.NoError(t, err)
 	defer stop()
-	from, line := &Response{conn: near, reader: bufio.NewReader(near)}, strings.Repeat("a", longRead)
+	reader, line := bufio.NewReader(near), strings.Repeat("a", longRead)
+	from := &Response{conn: near, body: &unframed{from: reader}}
 	goesOn := func(read string) bool { return arrivedOnly.goesOn(from, []byte(read)) }
 	require.False(t, goesOn(line))
 
@@ -22,7 +23,7 @@ func TestAnEventIsReadOnOnlyWithinALineOfWhichMoreHasArrived(t *testing.T) {
 	require.Eventually(t, func() bool { return goesOn(line) }, time.Minute, time.Millisecond)
 	require.False(t, goesOn(line+"\n"))
 	require.False(t, goesOn(line+"\r"))
-	next, err := from.reader.ReadByte()
+	next, err := reader.ReadByte()
 	require.NoError(t, err)
 	require.EqualValues(t, 'b', next, "looking takes nothing")
 	require.False(t, goesOn(line))

@@ -28,11 +28,10 @@ type Response struct {
 	ctx     context.Context
 	disarm  func() bool
 	piece   []byte
-	// body is &chunks for a chunked reply.
-	body   io.Reader
-	chunks chunks
-	// broken is a failed read that is yet to be reported.
-	broken error
+	// body points at one of the two below, which spares each call an allocation.
+	body     replyBody
+	chunks   chunks
+	unframed unframed
 
 	complete, reusable bool
 }
@@ -43,10 +42,12 @@ func (r *Response) readHead() error {
 	if err := r.http.Read(r.reader); err != nil {
 		return err
 	}
-	r.body = r.http.BodyStream()
-	r.complete = r.body == nil || r.http.Header.ContentLength() == 0
-	if r.http.Header.ContentLength() == chunked {
+	stream, length := r.http.BodyStream(), r.http.Header.ContentLength()
+	r.complete = stream == nil || length == 0
+	if length == chunked {
 		r.body, r.chunks = &r.chunks, chunks{from: r.reader, header: &r.http.Header}
+	} else {
+		r.body, r.unframed = &r.unframed, unframed{from: r.reader, stream: stream}
 	}
 	return nil
 }
@@ -85,21 +86,7 @@ func (r *Response) MediaType() string {
 }
 
 // Waiting reports whether Next would have to wait for the network.
-func (r *Response) Waiting() bool {
-	if r.body == &r.chunks {
-		return !r.complete && r.chunks.waiting()
-	}
-	return !r.complete && r.reader.Buffered() == 0
-}
-
-// await leaves any error for the next read to meet.
-func (r *Response) await() {
-	if r.body == &r.chunks {
-		r.chunks.await()
-	} else {
-		_, _ = r.reader.Peek(1)
-	}
-}
+func (r *Response) Waiting() bool { return !r.complete && r.body.waiting() }
 
 // Next returns what has arrived of the body, which is valid until the next call. With the last
 // piece, which may be empty, it returns io.EOF.
@@ -109,13 +96,10 @@ func (r *Response) next(gather gathering) ([]byte, error) {
 	if r.complete {
 		return nil, io.EOF
 	}
-	if r.broken != nil {
-		return nil, r.explain(r.broken)
-	}
 	// A stream may be silent for hours, and holds no large buffer meanwhile.
 	if r.Waiting() && r.http.Header.ContentLength() < 0 {
 		r.releasePiece()
-		r.await()
+		r.body.await()
 	}
 	if r.piece == nil {
 		r.piece = takePiece(r.http.Header.ContentLength())
@@ -130,8 +114,7 @@ func (r *Response) next(gather gathering) ([]byte, error) {
 	if n == 0 || gather != arrivedOnly || r.ctx.Err() != nil {
 		return nil, r.explain(err)
 	}
-	r.broken = err // What came before may hold whole events.
-	return r.piece[:n], nil
+	return r.piece[:n], nil // That may hold whole events. The next read fails again.
 }
 
 func (r *Response) explain(err error) error {

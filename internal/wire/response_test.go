@@ -4,7 +4,10 @@ import (
 	"bufio"
 	"context"
 	"fmt"
+	"io"
+	"net"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -20,6 +23,31 @@ func brokenReply(ctx context.Context, t *testing.T) *Response {
 	require.NoError(t, r.readHead())
 	t.Cleanup(r.releasePiece)
 	return r
+}
+
+// resetOnce is how a socket reads after a reset.
+type resetOnce struct{ reported bool }
+
+func (r *resetOnce) Read([]byte) (int, error) {
+	if r.reported {
+		return 0, io.EOF
+	}
+	r.reported = true
+	return 0, &net.OpError{Op: "read", Err: syscall.ECONNRESET}
+}
+
+func TestAResetIsNotTheEndOfAReplyThatHasNoLength(t *testing.T) {
+	const head = "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n"
+	for want, end := range map[error]io.Reader{ErrClosed: &resetOnce{}, io.EOF: strings.NewReader("")} {
+		r := &Response{ctx: t.Context(), reader: bufio.NewReader(io.MultiReader(strings.NewReader(head+"data"), end)), http: &fasthttp.Response{}}
+		require.NoError(t, r.readHead())
+		t.Cleanup(r.releasePiece)
+		piece, err := r.Next()
+		require.NoError(t, err)
+		require.Equal(t, "data", string(piece))
+		_, err = r.Next()
+		require.ErrorIs(t, err, want)
+	}
 }
 
 func TestOnlyTheEventsOfALiveCallOutlastAFailedRead(t *testing.T) {
