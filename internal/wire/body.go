@@ -9,8 +9,8 @@ import (
 	"github.com/chokepoint-operator/chokepoint/internal/buffer"
 )
 
-// chunked is fasthttp's length for a body that is sent in chunks.
-const chunked = -1
+// These are fasthttp's lengths for a body that is sent in chunks, and one that ends with its connection.
+const chunked, untilClosed = -1, -2
 
 // Why a body was not read.
 var (

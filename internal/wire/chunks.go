@@ -18,8 +18,8 @@ const (
 
 var crlf = []byte("\r\n")
 
-// chunks reads a chunked reply, and never waits while it has data to return. The readers of fasthttp
-// and net/http do, and so hold an event back: Jetty, for one, ends a chunk only as it begins the next.
+// chunks reads a chunked reply. No Read waits once it has data to return. Those of fasthttp and
+// net/http do, and so hold an event back: Jetty, for one, ends a chunk only as it begins the next.
 type chunks struct {
 	from   *bufio.Reader
 	header *fasthttp.ResponseHeader
@@ -58,8 +58,7 @@ func (c *chunks) readFraming() error {
 	if c.unended = !c.unended; !c.unended {
 		return nil
 	}
-	digits, _, _ := bytes.Cut(line, []byte(";"))
-	size, err := strconv.ParseUint(string(bytes.TrimRight(digits, " \t")), 16, 63)
+	size, err := sizeOn(line)
 	if err != nil {
 		return ErrNotHTTP
 	}
@@ -75,6 +74,11 @@ func (c *chunks) readFraming() error {
 		return unexpected(err)
 	}
 	return io.EOF
+}
+
+func sizeOn(line []byte) (uint64, error) {
+	digits, _, _ := bytes.Cut(line, []byte(";"))
+	return strconv.ParseUint(string(bytes.TrimRight(digits, " \t")), 16, 63)
 }
 
 func unexpected(err error) error {
@@ -97,11 +101,17 @@ func (c *chunks) await() {
 // waiting looks past the framing that has arrived.
 func (c *chunks) waiting() bool {
 	arrived, _ := c.from.Peek(c.from.Buffered())
-	if c.left == 0 {
-		if c.unended {
-			_, arrived, _ = bytes.Cut(arrived, crlf)
-		}
+	if c.left > 0 {
+		return len(arrived) == 0
+	}
+	if c.unended {
 		_, arrived, _ = bytes.Cut(arrived, crlf)
 	}
-	return len(arrived) == 0
+	line, data, _ := bytes.Cut(arrived, crlf)
+	if len(data) == 0 {
+		return true
+	}
+	// The last chunk is read together with its trailer, which a blank line ends.
+	size, err := sizeOn(line)
+	return err == nil && size == 0 && !bytes.Contains(arrived, []byte("\r\n\r\n"))
 }

@@ -99,7 +99,7 @@ func (c *Client) Do(ctx context.Context, request *Request) (*Response, error) {
 		response.Close()
 		return nil, response.explain(err)
 	}
-	response.reusable = sendErr == nil
+	response.sent = sendErr == nil
 	return response, nil
 }
 

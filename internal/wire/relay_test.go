@@ -190,8 +190,8 @@ func TestCallersWhoDoNotReadHoldLittleMemory(t *testing.T) {
 	})
 }
 
-// unframed sends an event stream's head and the query, as chunks that need not be complete.
-func unframed(w http.ResponseWriter, r *http.Request) net.Conn {
+// sendChunks sends an event stream's head and the query, as chunks that need not be complete.
+func sendChunks(w http.ResponseWriter, r *http.Request) net.Conn {
 	conn, _, _ := w.(http.Hijacker).Hijack()
 	chunks, _ := url.QueryUnescape(r.URL.RawQuery)
 	fmt.Fprintf(conn, "HTTP/1.1 200 OK\r\nContent-Type: %s\r\nTransfer-Encoding: chunked\r\n\r\n%s", wire.EventStream, chunks)
@@ -202,11 +202,11 @@ const wholeEvent = "data: whole\n\n"
 
 func TestAnEventDoesNotWaitForTheFramingBehindIt(t *testing.T) {
 	overBothSchemes(t, func(w http.ResponseWriter, r *http.Request) {
-		conn := unframed(w, r)
+		conn := sendChunks(w, r)
 		defer conn.Close()
 		_, _ = io.Copy(io.Discard, conn)
 	}, func(t *testing.T, get func(string) *http.Response) {
-		for _, next := range []string{"", "\r", "\r\n", "\r\n9", "\r\n9\r\n", "\r\n0\r\n"} {
+		for _, next := range []string{"", "\r", "\r\n", "\r\n9", "\r\n9\r\n", "\r\n0\r\n", "\r\n0\r\n\r", "\r\n0\r\nX-Sum: 1\r\n"} {
 			response, got := get(url.QueryEscape("d\r\n"+wholeEvent+next)), make([]byte, len(wholeEvent))
 			_, err := io.ReadFull(response.Body, got)
 			require.NoError(t, errors.Join(err, response.Body.Close()), "%q", next)
@@ -217,9 +217,9 @@ func TestAnEventDoesNotWaitForTheFramingBehindIt(t *testing.T) {
 
 func TestAnEventThatCameBeforeABreakIsPassedOn(t *testing.T) {
 	overBothSchemes(t, func(w http.ResponseWriter, r *http.Request) {
-		_ = unframed(w, r).Close()
+		_ = sendChunks(w, r).Close()
 	}, func(t *testing.T, get func(string) *http.Response) {
-		for _, next := range []string{"", "\r\n", "\r\n9\r\n"} {
+		for _, next := range []string{"", "\r\n", "\r\n9\r\n", "\r\n0\r\n\r"} {
 			response := get(url.QueryEscape("d\r\n" + wholeEvent + next))
 			got, err := io.ReadAll(response.Body)
 			require.NoError(t, response.Body.Close())

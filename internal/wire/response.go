@@ -4,9 +4,11 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
+	"time"
 
 	"github.com/valyala/fasthttp"
 )
@@ -33,7 +35,8 @@ type Response struct {
 	chunks   chunks
 	unframed unframed
 
-	complete, reusable bool
+	// sent is true if the whole request went out, and complete if the whole reply was read.
+	sent, complete bool
 }
 
 func (r *Response) readHead() error {
@@ -143,9 +146,25 @@ func (r *Response) Close() {
 		return
 	}
 	uncancelled := r.disarm()
-	r.release(uncancelled && r.complete && r.reusable && r.reader.Buffered() == 0 && !r.http.ConnectionClose())
+	r.release(uncancelled && r.leavesConnectionReady())
 	fasthttp.ReleaseResponse(r.http)
 	r.client.pool.ReleaseReader(r.reader)
 	r.releasePiece()
 	r.http = nil
+}
+
+// leavesConnectionReady reports whether another request may follow. It could be another person's,
+// and would take anything that is left here for its reply.
+func (r *Response) leavesConnectionReady() bool {
+	ranToClose := r.http.BodyStream() != nil && r.http.Header.ContentLength() == untilClosed
+	if !r.sent || !r.complete || ranToClose || r.http.ConnectionClose() || r.Status() == fasthttp.StatusSwitchingProtocols {
+		return false
+	}
+	if _, isTLS := r.conn.(*tls.Conn); !isTLS {
+		return r.reader.Buffered() == 0
+	}
+	// TLS shows the records that it holds only to a read. Past its deadline, that makes no system call.
+	_ = r.conn.SetReadDeadline(time.Unix(1, 0))
+	_, err := r.reader.Peek(1)
+	return isTimeout(err)
 }

@@ -19,7 +19,11 @@ var longPart = strings.Repeat("a", longRead)
 // brokenReply fails in the second of two reads that are gathered.
 func brokenReply(ctx context.Context, t *testing.T) *Response {
 	reply := fmt.Sprintf("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n?\r\n0\r\n\r\n", len(longPart), longPart)
-	r := &Response{ctx: ctx, reader: bufio.NewReader(strings.NewReader(reply)), http: &fasthttp.Response{}}
+	return responseOf(ctx, t, strings.NewReader(reply))
+}
+
+func responseOf(ctx context.Context, t *testing.T, reply io.Reader) *Response {
+	r := &Response{ctx: ctx, reader: bufio.NewReader(reply), http: &fasthttp.Response{}}
 	require.NoError(t, r.readHead())
 	t.Cleanup(r.releasePiece)
 	return r
@@ -39,9 +43,7 @@ func (r *resetOnce) Read([]byte) (int, error) {
 func TestAResetIsNotTheEndOfAReplyThatHasNoLength(t *testing.T) {
 	const head = "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n"
 	for want, end := range map[error]io.Reader{ErrClosed: &resetOnce{}, io.EOF: strings.NewReader("")} {
-		r := &Response{ctx: t.Context(), reader: bufio.NewReader(io.MultiReader(strings.NewReader(head+"data"), end)), http: &fasthttp.Response{}}
-		require.NoError(t, r.readHead())
-		t.Cleanup(r.releasePiece)
+		r := responseOf(t.Context(), t, io.MultiReader(strings.NewReader(head+"data"), end))
 		piece, err := r.Next()
 		require.NoError(t, err)
 		require.Equal(t, "data", string(piece))
