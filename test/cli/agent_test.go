@@ -52,7 +52,7 @@ func TestADeveloperTriesAToolFromALaptop(t *testing.T) {
 
 	refused := s.callWith(key, "absent")
 	require.Equal(t, cli.ExitNo, refused.code)
-	require.Contains(t, s.piping(refused.stderr).run("incident", "-").stdout, "ToolNotOffered")
+	require.Contains(t, s.piping(refused.stderr).run("incident", "-", "--wait", "1m").stdout, "ToolNotOffered")
 
 	s.run("suspend", "bot")
 	s.awaitCall(key, cli.ExitNo)

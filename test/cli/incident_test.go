@@ -175,7 +175,7 @@ spec: {access: [{server: issues, namespace: %s, tools: [{name: "*"}]}]}`, s.Name
 func TestARefusedExchangeIsAllowedForOneTool(t *testing.T) {
 	s := newScene(t, "alice")
 	bob := s.Provider.Token("bob")
-	code := s.PostForm(s.TokenURL(), s.ExchangeForm("bot", bob)).Reference()
+	code := s.Incident(s.PostForm(s.TokenURL(), s.ExchangeForm("bot", bob)).Reference()).Name
 	s.sh(s.run("incident", code, "--mcp-server", "issues", "--tool", "read", "-o", "script").stdout)
 	token := s.Exchange("bot", bob)
 	s.Allowed(s.url, token, "read", nil)
@@ -191,7 +191,7 @@ func TestAChangeForAPromptOrResource(t *testing.T) {
 		send := func() string {
 			return s.Post(s.url, s.token, `{"jsonrpc":"2.0","id":1,"method":`+request+`}`).Reference()
 		}
-		code := send()
+		code := s.Incident(send()).Name
 		if flags != nil {
 			require.Contains(t, s.exits(cli.ExitNo, "incident", code, "-o", "script").stderr, "--uri")
 		}
@@ -204,7 +204,7 @@ func TestRefusalsThatNoChangeWouldAllowSaySo(t *testing.T) {
 	s := newScene(t, "alice")
 	explain := func(code string, reason v1alpha1.Reason, want string) {
 		t.Helper()
-		output := s.run("incident", code).stdout
+		output := s.run("incident", s.Incident(code).Name).stdout
 		require.Contains(t, output, string(reason))
 		require.Contains(t, output, want)
 		require.Empty(t, s.exits(cli.ExitNo, "incident", code, "-o", "script").stdout)

@@ -97,8 +97,9 @@ func (a *alternating) RoundTrip(r *http.Request) (*http.Response, error) {
 	return http.DefaultTransport.RoundTrip(r)
 }
 
+// It runs alone, since its second replica sweeps every test's grants, by a cache that they do not wait for.
 func TestTwoReplicasConnectAndRefreshTogether(t *testing.T) {
-	s := newConsentSetup(t)
+	s := newConsentSetupWith(t, startAlone(t), clientSecret)
 	replicas := []string{s.Origin, s.StartTokenService().URL}
 	alice := s.newVisitor()
 	alice.client.Transport = &alternating{origin: replicas[0], replica: replicas[1]}
@@ -134,7 +135,7 @@ func TestAnExpiringTokenIsRefreshedWithoutA401(t *testing.T) {
 }
 
 func TestAClientSecretThatTheThirdPartyRejectsShowsInStatus(t *testing.T) {
-	s := newConsentSetupWith(t, secretMark+"-wrong")
+	s := newConsentSetupWith(t, start(t), secretMark+"-wrong")
 	credentialFails := func() bool {
 		var server v1alpha1.McpServer
 		s.Get("github", &server)

@@ -34,10 +34,12 @@ type consentSetup struct {
 	url, alice string
 }
 
-func newConsentSetup(t *testing.T) *consentSetup { return newConsentSetupWith(t, clientSecret) }
+func newConsentSetup(t *testing.T) *consentSetup {
+	return newConsentSetupWith(t, start(t), clientSecret)
+}
 
-func newConsentSetupWith(t *testing.T, secret string) *consentSetup {
-	s := &consentSetup{Env: start(t), t: t, thirdParty: newThirdParty(t)}
+func newConsentSetupWith(t *testing.T, e *harness.Env, secret string) *consentSetup {
+	s := &consentSetup{Env: e, t: t, thirdParty: newThirdParty(t)}
 	s.provider = newZitadel(t, s.Env, fmt.Sprintf(
 		`allow: [{namespaces: [$NS], scopes: [repo, "read:org"], consentEndpoints: ["%[1]s/authorize", "%[1]s/access_token"]}]`, s.thirdParty.url))
 	s.server = newGuardedServer(s.Env, &s.thirdParty.ledger)

@@ -59,9 +59,13 @@ func TestMain(m *testing.M) {
 	})
 }
 
-// start ends each test with a search of the whole installation, so the last one covers the suite.
 func start(t *testing.T) *harness.Env {
 	t.Parallel()
+	return startAlone(t)
+}
+
+// startAlone ends each test with a search of the whole installation, so the last one covers the suite.
+func startAlone(t *testing.T) *harness.Env {
 	e := harness.New(t)
 	t.Cleanup(func() { requireNoLeak(t, e) })
 	return e

@@ -2,6 +2,7 @@ package integration_test
 
 import (
 	"maps"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -71,7 +72,8 @@ func TestANoticeGrantsNothingAndGoesOnceThePolicyHoldsIt(t *testing.T) {
 	w.Patch("other", &v1alpha1.Agent{}, `{"metadata":{"annotations":{"chokepoint.dev/rotate-key":"1"}},"spec":{"access":[{"server":"issues","tools":[{"name":"*"}]}]}}`)
 	w.Delete("agent", &v1alpha1.Delegation{})
 	_, incident := w.Refused(w.url, w.token, "close_issue", nil, v1alpha1.ReasonNoDelegation)
-	require.Regexp(t, "Revocations sent ahead.*"+incident.Spec.PolicyRevision, w.Logs())
+	sentAhead := regexp.MustCompile("Revocations sent ahead.*" + incident.Spec.PolicyRevision)
+	w.Eventually("the notice is logged", func() bool { return sentAhead.MatchString(w.Logs()) })
 	requireDenied(t, w.Call(w.url, other, "close_issue", nil))
 	require.NotNil(t, w.Call(w.url, other, "list_issues", nil).Result)
 

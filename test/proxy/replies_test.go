@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -186,9 +187,15 @@ func TestACallThatWasNeverDecidedIsNotAuditedAsAllowed(t *testing.T) {
 	f := setUp(t, "")
 	f.allowTools(`[{"name":"*"}]`)
 	f.Allowed(f.url, f.alice, "wipe", nil)
-	f.answerDiscovery(func(_ http.ResponseWriter, m *message) { <-m.Context().Done() })
+	var listing atomic.Bool
+	f.answerDiscovery(func(_ http.ResponseWriter, m *message) {
+		listing.Store(true)
+		<-m.Context().Done()
+	})
 	body := request("tools/call", `{"name":"unheard-of"}`)
-	require.NoError(t, f.dial(len(body), body).Close())
+	caller := f.dial(len(body), body)
+	f.Eventually("the proxy looks for the tool", listing.Load)
+	require.NoError(t, caller.Close())
 	line := f.auditLine(func(l audit.Line) bool { return l.Tool == "unheard-of" })
 	require.Equal(t, []any{audit.Unavailable, audit.OutcomeNone}, []any{line.Decision, line.Outcome})
 }
