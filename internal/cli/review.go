@@ -214,13 +214,7 @@ func (a *app) saveReviews(ctx context.Context, proposal *review.Proposal) error 
 		return err
 	}
 	for _, toolReview := range proposal.Reviews {
-		// An update carries the version that was read, so it cannot undo what another reviewer just did.
-		if toolReview.ResourceVersion == "" {
-			err = c.Create(ctx, toolReview)
-		} else {
-			err = c.Update(ctx, toolReview)
-		}
-		if err != nil {
+		if err := c.SaveReview(ctx, toolReview); err != nil {
 			a.notef("The verdicts were not saved. Here they are:\n")
 			return errors.Join(err, a.printProposal(proposal, &format{}))
 		}

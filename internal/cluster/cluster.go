@@ -1,4 +1,4 @@
-// Package cluster reads Chokepoint's objects for the CLI, with its user's own permissions.
+// Package cluster reads and saves Chokepoint's objects for the CLI, with its user's own permissions.
 package cluster
 
 import (
